@@ -1,0 +1,1 @@
+"""From a track to glances, measures and events, in plain NumPy."""

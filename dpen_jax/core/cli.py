@@ -1,0 +1,77 @@
+"""What every command shares: flag parsing, help, and errors without a traceback."""
+
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from absl import flags
+
+from dpen_jax.core.errors import UserError
+
+_CONFIG_PREFIX = "--config."
+
+
+def run(main: Callable[[], None], *, subcommands: Sequence[str] = ()) -> NoReturn:
+    """Parses the flags, calls `main` and exits. `--help` shows the entry module's docstring and flags."""
+    if {"--help", "-h"} & set(sys.argv):
+        print(sys.modules["__main__"].__doc__, flags.FLAGS.main_module_help(), sep="\n")
+        sys.exit(0)
+    _show_own_log_messages()
+    try:
+        _parse_flags(subcommands)
+        main()
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)
+    sys.exit(0)
+
+
+def config_overrides() -> dict[str, str]:
+    """The command line's `--config.a.b=v` arguments, as {"a.b": "v"}."""
+    return _split_overrides(sys.argv)[0]
+
+
+def subcommand() -> str | None:
+    """The command line's first argument, unless it is a flag."""
+    return next((word for word in sys.argv[1:2] if not word.startswith("-")), None)
+
+
+def _parse_flags(subcommands: Sequence[str]) -> None:
+    overrides, arguments = _split_overrides(sys.argv)
+    if overrides and "config" not in flags.FLAGS:
+        raise UserError(f"this command takes no {_CONFIG_PREFIX}{next(iter(overrides))}. See --help.")
+    try:
+        leftover = flags.FLAGS(arguments)[1:]
+    except flags.Error as error:
+        raise UserError(f"{error} (see --help)") from error
+    if subcommand() in subcommands:
+        leftover = leftover[1:]
+    if leftover:
+        choices = f" The first argument may be one of: {', '.join(subcommands)}." if subcommands else ""
+        raise UserError(f"unexpected argument {leftover[0]!r}.{choices} See --help.")
+
+
+def _split_overrides(argv: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    overrides, others = {}, []
+    remaining = list(argv)
+    while remaining:
+        argument = remaining.pop(0)
+        if not argument.startswith(_CONFIG_PREFIX):
+            others.append(argument)
+            continue
+        field, equals, value = argument.removeprefix(_CONFIG_PREFIX).partition("=")
+        if not equals:
+            value = remaining.pop(0) if remaining and not remaining[0].startswith("--") else "true"
+        overrides[field] = value
+    return overrides, others
+
+
+def _show_own_log_messages() -> None:
+    for package in ("dpen_jax", "tfds_dpog", "launch"):
+        logger = logging.getLogger(package)
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+        logger.propagate = False

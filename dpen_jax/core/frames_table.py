@@ -1,0 +1,153 @@
+"""The frames table: one row for each labelled moment."""
+
+import collections
+import dataclasses
+import math
+import os
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from dpen_jax.core.errors import UserError
+from dpen_jax.core.files import PathLike, is_remote
+from dpen_jax.core.sheets import Sheet, canonical, read_sheet, sheet_writer
+
+SPLITS = ("train", "validation", "test")
+COLUMNS = ("subject", "session", "split", "face", "face_time_s", "scene", "scene_time_s", "x_px", "y_px", "zone")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
+_SPLIT_SYNONYMS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class FrameSource:
+    """An image file, or the frame of a video that is presented at `time_s`."""
+
+    path: str
+    time_s: float | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class FrameRow:
+    index: int
+    line: int
+    subject: str
+    # Unique to one subject: a name that several subjects use becomes "subject/name".
+    session: str
+    face: FrameSource
+    scene: FrameSource | None
+    point_px: tuple[float, float] | None
+    zone: str | None
+    split: str | None
+    # Repeats an earlier row. It gets a track row, but is neither trained on nor scored twice.
+    duplicate: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class FramesTable:
+    path: str
+    rows: Sequence[FrameRow]
+
+    @property
+    def has_splits(self) -> bool:
+        return self.rows[0].split is not None
+
+    def error(self, row: FrameRow, problem: str) -> UserError:
+        return UserError(f"{self.path}, line {row.line}: {problem}")
+
+
+def read_frames_table(path: PathLike) -> FramesTable:
+    """Reads and checks a frames table. The media are not opened."""
+    sheet = read_sheet(path, required=("subject", "session", "face"), optional=COLUMNS)
+    if not len(sheet):
+        raise UserError(f"{path} has a header but no rows.")
+    for column in ("subject", "session", "face"):
+        if "" in (cells := sheet.text(column)):
+            raise sheet.error(cells.index(""), f"{column} is empty. Every row needs a subject, a session and a face.")
+    columns = zip(
+        sheet.text("subject"),
+        _sessions(sheet),
+        frame_sources(sheet, "face"),
+        frame_sources(sheet, "scene"),
+        _points(sheet),
+        [canonical(zone) or None for zone in sheet.text("zone")],
+        _splits(sheet),
+        strict=True,
+    )
+    rows: list[FrameRow] = []
+    seen: set[Any] = set()
+    for index, values in enumerate(columns):
+        rows.append(FrameRow(index, sheet.lines[index], *values, duplicate=values in seen))  # type: ignore[arg-type]
+        seen.add(values)
+    return FramesTable(str(path), rows)
+
+
+def write_frames_table(path: PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Writes rows given as {column: value}. `Path` values are stored relative to the table."""
+    rows = list(rows)
+    used = dict.fromkeys(column for row in rows for column in row)
+    columns = [c for c in COLUMNS if c in used] + [c for c in used if c not in COLUMNS]
+    folder = Path(path).resolve().parent
+    media = {value for row in rows for value in row.values() if isinstance(value, Path)}
+    relative = {file: Path(os.path.relpath(file.resolve(), folder)).as_posix() for file in media}
+    with sheet_writer(path, columns) as write_row:
+        for row in rows:
+            write_row(relative[value] if isinstance(value, Path) else value for value in map(row.get, columns))
+
+
+def resolve_path(sheet_path: str, cell: str) -> str:
+    """The file that a cell names, relative to its sheet, with either kind of slash."""
+    cell = cell.replace("\\", "/")
+    if is_remote(cell) or PureWindowsPath(cell).drive:
+        return cell
+    if is_remote(sheet_path):
+        scheme, _, location = sheet_path.partition("://")
+        return f"{scheme}://{posixpath.normpath(posixpath.join(posixpath.dirname(location), cell))}"
+    return os.path.normpath(Path(sheet_path).parent.resolve() / cell)
+
+
+def frame_sources(sheet: Sheet, column: str) -> list[FrameSource | None]:
+    """A column of images or videos, paired with its `<column>_time_s`."""
+    cells, times = sheet.text(column), sheet.numbers(f"{column}_time_s").tolist()
+    paths = {cell: resolve_path(sheet.path, cell) for cell in set(cells) if cell}
+    sources: list[FrameSource | None] = []
+    for row, (cell, time_s) in enumerate(zip(cells, times, strict=True)):
+        if cell.lower().endswith(VIDEO_SUFFIXES) and math.isnan(time_s):
+            raise sheet.error(row, f"{column} is a video, so the row needs the frame's time in {column}_time_s.")
+        sources.append(FrameSource(paths[cell], None if math.isnan(time_s) else time_s) if cell else None)
+    return sources
+
+
+def _sessions(sheet: Sheet) -> list[str]:
+    pairs = list(zip(sheet.text("subject"), sheet.text("session"), strict=True))
+    subjects_using = collections.Counter(session for _, session in set(pairs))
+    return [session if subjects_using[session] == 1 else f"{subject}/{session}" for subject, session in pairs]
+
+
+def _points(sheet: Sheet) -> list[tuple[float, float] | None]:
+    if ("x_px" in sheet) != ("y_px" in sheet):
+        raise UserError(f"{sheet.path} has no column named {'y_px' if 'x_px' in sheet else 'x_px'}. Add it.")
+    points = np.stack([sheet.numbers("x_px"), sheet.numbers("y_px")], axis=1)
+    known = ~np.isnan(points)
+    if (half := known[:, 0] != known[:, 1]).any():
+        raise sheet.error(int(half.argmax()), "only one of x_px and y_px is given. Give both or neither.")
+    labels = points[known[:, 0]]
+    if labels.any() and np.mean(np.abs(labels).max(axis=1) <= 1) > 0.9 and np.abs(labels).max() < 5:
+        raise UserError(
+            f"{sheet.path}: x_px and y_px lie in 0..1, but must be pixels. "
+            "Multiply them by the scene's width and height."
+        )
+    return [None if math.isnan(x) else (x, y) for x, y in points.tolist()]
+
+
+def _splits(sheet: Sheet) -> Sequence[str | None]:
+    cells = sheet.text("split")
+    if not any(cells):
+        return [None] * len(sheet)
+    names = {cell: _SPLIT_SYNONYMS.get(canonical(cell), canonical(cell)) for cell in set(cells)}
+    for row, cell in enumerate(cells):
+        if names[cell] not in SPLITS:
+            raise sheet.error(row, f"split is {cell!r}. Use train, validation or test on every row, or on none.")
+    return [names[cell] for cell in cells]

@@ -1,0 +1,1 @@
+"""The face front end: one implementation for building records and for predicting."""

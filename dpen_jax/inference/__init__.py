@@ -1,0 +1,1 @@
+"""From a video or a frames table to a track."""

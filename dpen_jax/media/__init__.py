@@ -1,0 +1,1 @@
+"""Images, timestamped video and sound, in and out."""

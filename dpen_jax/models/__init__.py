@@ -1,0 +1,1 @@
+"""Flax NNX networks, pretrained weights and the bundle."""

@@ -1,0 +1,1 @@
+"""What is in a road scene: objects and class masks."""

@@ -1,0 +1,1 @@
+"""From recordings and public data sets to a frames table."""

@@ -1,0 +1,1 @@
+"""Tasks, the step, the loop and checkpoints."""
