@@ -1,0 +1,55 @@
+"""Fingerprints that tell whether files, sessions and tables are the ones seen before."""
+
+import collections
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from etils import epath
+
+from dpen_jax.core.files import is_remote
+from dpen_jax.core.frames_table import FrameRow
+
+_SAMPLED_BYTES = 2**16
+_DIGEST_BYTES = 8
+
+
+def fingerprint(parts: Iterable[object]) -> str:
+    digest = hashlib.blake2b(digest_size=_DIGEST_BYTES)
+    for part in parts:
+        digest.update(part if isinstance(part, bytes) else repr(part).encode())
+        digest.update(b"\0")
+    return digest.hexdigest()
+
+
+def media_fingerprint(path: str) -> str:
+    """Changes whenever the file is replaced or edited. The key for anything cached from it."""
+    try:
+        if is_remote(path):
+            remote = epath.Path(path).stat()
+            return fingerprint([path, remote.length, remote.mtime])
+        local = Path(path).stat()
+    except OSError:
+        return fingerprint([path, "missing"])
+    # The change time catches an edit that kept the size and restored the modification time.
+    return fingerprint([path, local.st_size, local.st_mtime_ns, local.st_ctime_ns])
+
+
+def content_fingerprint(path: str) -> str | None:
+    """Stays the same when the file is copied, moved or renamed. None if it cannot be read."""
+    try:
+        size = epath.Path(path).stat().length
+        with epath.Path(path).open("rb") as file:
+            start = file.read(_SAMPLED_BYTES)
+            file.seek(max(0, size - _SAMPLED_BYTES))
+            return fingerprint([size, start, file.read(_SAMPLED_BYTES)])
+    except OSError:
+        return None
+
+
+def session_media(rows: Iterable[FrameRow]) -> dict[str, set[str]]:
+    """Each session's face files, by content. Sessions that share one are the same session, whatever their names."""
+    paths = collections.defaultdict(set)
+    for row in rows:
+        paths[row.session].add(row.face.path)
+    return {session: set(filter(None, map(content_fingerprint, files))) for session, files in paths.items()}
