@@ -31,9 +31,10 @@ def frame_size(source: FrameSource) -> tuple[int, int]:
     return image_size(source.path)
 
 
-def read_frames(sources: Iterable[FrameSource]) -> Iterator[np.ndarray | UnreadableMedia]:
+def read_frames(sources: Iterable[FrameSource], *, roughly: bool = False) -> Iterator[np.ndarray | UnreadableMedia]:
     """Each source's picture, or why there is none. Fastest when each video's times ascend.
 
+    `roughly` settles for a key frame some seconds earlier, where that spares decoding.
     Sources that name the same frame may share one array: copy it before drawing on it.
     """
     videos: collections.OrderedDict[str, _VideoCursor] = collections.OrderedDict()
@@ -48,7 +49,7 @@ def read_frames(sources: Iterable[FrameSource]) -> Iterator[np.ndarray | Unreada
                 videos.move_to_end(source.path)
                 if len(videos) > _MAX_OPEN_VIDEOS:
                     videos.popitem(last=False)[1].close()
-                yield videos[source.path].nearest(source.time_s or 0.0).image
+                yield videos[source.path].nearest(source.time_s or 0.0, roughly).image
             except UnreadableMedia as error:
                 yield error
     finally:
@@ -96,12 +97,15 @@ class _VideoCursor:
         self._cursor = FrameCursor(self._reader.frames(), self._reader.info.fps)
         self._time_s = 0.0
 
-    def nearest(self, time_s: float) -> VideoFrame:
+    def nearest(self, time_s: float, roughly: bool) -> VideoFrame:
         info = self._reader.info
         frame = None
         if not info.duration_s or time_s < info.duration_s + _SEEK_BEYOND_S:
             if not self._time_s <= max(time_s, 0) <= self._time_s + _SEEK_BEYOND_S:
                 self._cursor = FrameCursor(self._reader.frames(time_s), info.fps)
+                if roughly and self._cursor.current:
+                    self._time_s = self._cursor.current.time_s
+                    return self._cursor.current
             self._time_s = max(time_s, 0)
             frame = self._cursor.nearest(time_s)
         if frame is None:
