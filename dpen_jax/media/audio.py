@@ -1,13 +1,13 @@
 """A recording's sound, on the clock of its pictures."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
+from dpen_jax.media.container import open_container
 
 if TYPE_CHECKING:
     import av
@@ -24,23 +24,16 @@ def read_sound(path: PathLike) -> np.ndarray:
 
     Sample 0 goes with the first video frame. Gaps in the track become silence, so what follows keeps its time.
     """
-    import av
-
-    if not Path(path).is_file():
-        raise UserError(f"{path} is not a file. Check the path.")
     blocks, length = [np.zeros(0, np.float16)], 0
-    try:
-        with Path(path).open("rb") as file, av.open(file, "r", metadata_errors="ignore") as container:
-            for time_s, block in _timed_blocks(container):
-                if time_s > MAX_SOUND_S:
-                    raise UserError(f"{path} is longer than {MAX_SOUND_S // 3600} hours, the limit. Split it.")
-                gap = round(time_s * SOUND_RATE_HZ) - length
-                if not length or abs(gap) > _GAP_SAMPLES:
-                    block = np.pad(block, (gap, 0)) if gap > 0 else block[-gap:]
-                blocks.append(block)
-                length += len(block)
-    except (av.FFmpegError, ValueError) as error:
-        raise UserError(f"cannot read the sound of {path}: {error}. Check that the file plays.") from error
+    with open_container(path) as container:
+        for time_s, block in _timed_blocks(container):
+            if time_s > MAX_SOUND_S:
+                raise UserError(f"{path} is longer than {MAX_SOUND_S // 3600} hours, the limit for sound. Split it.")
+            gap = round(time_s * SOUND_RATE_HZ) - length
+            if not length or abs(gap) > _GAP_SAMPLES:
+                block = np.pad(block, (gap, 0)) if gap > 0 else block[-gap:]
+            blocks.append(block)
+            length += len(block)
     return np.concatenate(blocks)
 
 
@@ -65,9 +58,15 @@ def _decoded(container: "av.container.InputContainer", track: "av.AudioStream") 
     """The track's frames without the damaged ones, then the None that flushes a resampler."""
     import av
 
+    shape = None
     for packet in container.demux(track):
         try:
-            yield from track.decode(packet)
-        except av.InvalidDataError:
+            frames = track.decode(packet)
+        except av.FFmpegError:
             continue
+        for frame in frames:
+            # Damage can also decode as another layout or rate, which the resampler would refuse.
+            shape = shape or (frame.layout.name, frame.sample_rate)
+            if shape == (frame.layout.name, frame.sample_rate):
+                yield frame
     yield None

@@ -98,7 +98,7 @@ def _probes(signature: Signature) -> list[int]:
     starts = np.arange(0, max(1, len(signature) - step), step)
     spread = starts[np.unique(np.linspace(0, len(starts) - 1, _SPREAD_PROBES).astype(int))]
     middle_first = spread[np.argsort(np.abs(spread - np.median(spread)), kind="stable")]
-    sharpness = [-np.mean(np.square(np.square(signature.cut(start, signature.window)))) for start in starts]
+    sharpness = [-np.mean(np.square(np.square(signature.cut(start, signature.window)))) for start in starts.tolist()]
     return list(dict.fromkeys([*middle_first.tolist(), *starts[np.argsort(sharpness)[:_LOUD_PROBES]].tolist()]))
 
 

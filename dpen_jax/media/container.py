@@ -1,0 +1,42 @@
+"""What a media file tells without its pictures being decoded."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dpen_jax.core.files import PathLike
+from dpen_jax.media.images import UnreadableMedia, open_media
+
+
+@contextlib.contextmanager
+def open_container(path: PathLike) -> Iterator[Any]:
+    """A PyAV container. FFmpeg's errors inside the block become UnreadableMedia."""
+    import av
+
+    # Without the whitelist, a playlist posing as a video could make FFmpeg fetch from the network.
+    options = {"protocol_whitelist": "none"}
+    try:
+        with open_media(path) as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
+            yield container
+    except av.FFmpegError as error:
+        raise UnreadableMedia(f"{path} is not a readable recording ({error.strerror}). Check that it plays.") from error
+
+
+def frame_times(path: PathLike) -> np.ndarray:
+    """Every frame's presentation time in seconds, ascending from 0."""
+    with open_container(path) as container:
+        stream = container.streams.best("video")
+        packets = container.demux(stream) if stream else ()
+        stamps = [(packet.pts, packet.dts) for packet in packets if packet.size and not packet.is_discard]
+        # AVI stores only the order of decoding, whose times are the same set but for a constant.
+        for ticks in zip(*stamps, strict=True):
+            if None not in ticks:
+                return np.round((np.unique(ticks) - min(ticks)) * float(stream.time_base), 6)
+    raise UnreadableMedia(f"{path} has no timed video frames. Convert it to MP4.")
+
+
+def nearest_frames(frame_times_s: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """For each time, the index of the nearest of the ascending `frame_times_s`."""
+    return np.searchsorted((frame_times_s[1:] + frame_times_s[:-1]) / 2, times_s)

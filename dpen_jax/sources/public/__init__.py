@@ -1,0 +1,1 @@
+"""Public data sets and folders of images. Each reader returns rows for `write_frames_table`."""
