@@ -2,13 +2,13 @@
 
 import collections
 import functools
-import os
 from collections.abc import Iterable
 
 import numpy as np
 
 from dpen_jax.core.errors import UserError
-from dpen_jax.core.files import PathLike, is_remote
+from dpen_jax.core.files import PathLike
+from dpen_jax.core.frame_lookup import file_key, nearest_time_s
 from dpen_jax.core.frames_table import FrameSource, frame_sources
 from dpen_jax.core.sheets import Sheet, canonical, read_sheet
 from dpen_jax.scenes.objects import SceneObject
@@ -24,7 +24,7 @@ class Boxes:
 
     def __init__(self, path: str, objects: Iterable[tuple[FrameSource, SceneObject]]) -> None:
         self.path = path
-        self._file_key = functools.cache(_file_key)
+        self._file_key = functools.cache(file_key)
         self._frames: dict[str, dict[float | None, list[SceneObject]]] = collections.defaultdict(dict)
         for scene, scene_object in objects:
             self._frames[self._file_key(scene.path)].setdefault(scene.time_s, []).append(scene_object)
@@ -36,20 +36,18 @@ class Boxes:
 
     def covers(self, scene_path: PathLike) -> bool:
         """Whether any row names this scene file."""
-        return self._file_key(os.fspath(scene_path)) in self._frames
+        return self._file_key(scene_path) in self._frames
 
     def times_s(self, scene_path: PathLike) -> np.ndarray:
         """The times in a video that have boxes, ascending."""
-        return self._times_s.get(self._file_key(os.fspath(scene_path)), np.empty(0))
+        return self._times_s.get(self._file_key(scene_path), np.empty(0))
 
     def at(self, scene: FrameSource) -> list[SceneObject]:
         """The objects of an image, or of the nearest listed time within half the file's usual step."""
         file, times_s = self._file_key(scene.path), self.times_s(scene.path)
         if scene.time_s is None or not len(times_s):
             return self._frames.get(file, {}).get(None, [])
-        after = int(np.searchsorted(times_s, scene.time_s))
-        neighbours_s = times_s[max(after - 1, 0) : after + 1]
-        nearest_s = float(neighbours_s[np.abs(neighbours_s - scene.time_s).argmin()])
+        nearest_s = nearest_time_s(times_s, scene.time_s)
         return self._frames[file][nearest_s] if abs(nearest_s - scene.time_s) <= self._reach_s[file] else []
 
 
@@ -81,10 +79,6 @@ def _corners(sheet: Sheet) -> np.ndarray:
             f"{sheet.path}: the boxes lie in 0..1, but must be pixels. Multiply them by the scene's width and height."
         )
     return corners
-
-
-def _file_key(path: str) -> str:
-    return path if is_remote(path) else os.path.realpath(path)
 
 
 def _reach_s(times_s: np.ndarray) -> float:

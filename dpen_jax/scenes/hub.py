@@ -22,7 +22,7 @@ def load_vision_model(name: str, auto_class: str, feature: str) -> tuple[Any, An
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"{feature} cannot load {name}: {reason}\nName a Hugging Face model with safetensors weights, or its folder."
+            f"{feature} cannot load {name}: {reason}\nName a hub model with safetensors weights, or its folder."
         ) from error
     # transformers would fill these with random numbers.
     if missing := loading["missing_keys"]:
