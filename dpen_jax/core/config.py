@@ -86,6 +86,8 @@ class TrainConfig(_Section):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     # Split the large dense layers and their optimiser state over the devices.
     shard_dense: bool = True
+    # Fine-tune: a bundle or run whose weights are the start.
+    start_from: str = ""
     log_every: PositiveInt = 50
     # Each checkpoint is also scored on the validation split.
     checkpoint_every: PositiveInt = 2000

@@ -8,7 +8,7 @@ from pathlib import Path
 from etils import epath
 
 from dpen_jax.core.files import is_remote
-from dpen_jax.core.frames_table import FrameRow
+from dpen_jax.core.frames_table import FrameRow, FramesTable
 
 _SAMPLED_BYTES = 2**16
 _DIGEST_BYTES = 8
@@ -33,6 +33,21 @@ def media_fingerprint(path: str) -> str:
         return fingerprint([path, "missing"])
     # The change time catches an edit that kept the size and restored the modification time.
     return fingerprint([path, local.st_size, local.st_mtime_ns, local.st_ctime_ns])
+
+
+def table_fingerprint(table: FramesTable) -> str:
+    """Changes whenever a row's values or any of the media change."""
+    paths = sorted({source.path for row in table.rows for source in (row.face, row.scene) if source})
+    values = ((row.subject, row.session, row.face, row.scene, row.point_px, row.zone, row.split) for row in table.rows)
+    return fingerprint([fingerprint(values), *map(media_fingerprint, paths)])
+
+
+def rows_fingerprint(table: FramesTable) -> str:
+    """Stays the same when the table is saved another way, or moved together with its media."""
+    return fingerprint(
+        (row.subject, row.session, Path(row.face.path).name, row.face.time_s, row.point_px, row.zone, row.split)
+        for row in table.rows
+    )
 
 
 def content_fingerprint(path: str) -> str | None:

@@ -33,7 +33,7 @@ def assign_splits(table: FramesTable, config: Config) -> list[str | None]:
         splits = ["test" if row.index in test else "train" for row in rows]
     if "validation" not in splits:
         training = [row for row in rows if splits[row.index] == "train"]
-        by_driver = config.task == "gaze" and protocol in ("subject", "leave_one_out")
+        by_driver = _validates_by_driver(config, protocol, len({row.subject for row in training}))
         for index in _validation_rows(training, data, by_driver):
             splits[index] = "validation"
     return splits
@@ -63,9 +63,18 @@ def _test_rows(table: FramesTable, protocol: str, data: DataConfig) -> set[int]:
     return {row.index for row in rows if row.subject in chosen}
 
 
+def _validates_by_driver(config: Config, protocol: str, subject_count: int) -> bool:
+    if config.task == "zones" or protocol == "time":
+        return False
+    if config.model.network == "dpen_plus":
+        # Its radius is only honest if it is fitted on drivers it has not seen.
+        return subject_count >= _SUBJECTS_TO_SPARE_ONE // 2
+    return protocol in ("subject", "leave_one_out") and subject_count >= _SUBJECTS_TO_SPARE_ONE
+
+
 def _validation_rows(training: Sequence[FrameRow], data: DataConfig, by_driver: bool) -> set[int]:
     subjects = sorted({row.subject for row in training})
-    if by_driver and len(subjects) >= _SUBJECTS_TO_SPARE_ONE:
+    if by_driver:
         chosen = random.Random(data.split_seed).sample(subjects, math.ceil(data.validation_fraction * len(subjects)))
         return {row.index for row in training if row.subject in chosen}
     return _session_endings(training, data.validation_fraction)
