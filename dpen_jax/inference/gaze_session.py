@@ -1,0 +1,112 @@
+"""Turns a gaze network's outputs for one session into final points: calibrated, steadied, and with a radius."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dpen_jax.core.centres import geometric_median
+
+if TYPE_CHECKING:
+    from dpen_jax.models.bundle import Bundle
+
+# Long enough for glances to average out, and short enough to follow a bumped camera.
+WINDOW_S = 120.0
+_REFRESH_S = 2.0
+# Frames closer than this repeat each other, so a window takes one of them.
+_SPACING_S = 0.2
+# With this many frames, the session's evidence weighs as much as the network's own guess of the mounting.
+_FRAMES_FOR_HALF_TRUST = 4
+_STEADYING_S = 0.1
+
+Outputs = Mapping[str, np.ndarray]
+
+
+class GazeSession:
+    """Points are fractions of the scene; radii are fractions of its width, and NaN if the bundle has none."""
+
+    def __init__(self, bundle: "Bundle") -> None:
+        self._scales = bundle.manifest.radius_scales
+        self._window: collections.deque[tuple[float, np.ndarray]] = collections.deque()
+        self._recent: collections.deque[tuple[float, np.ndarray]] = collections.deque(maxlen=8)
+
+    def refine(
+        self, times_s: Sequence[float | None] | np.ndarray | None, outputs: Outputs
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A whole session at once. Stills, which have no times, are pooled all together."""
+        points, trust = calibrated_points(times_s, outputs)
+        return points, self._radii(outputs, trust)
+
+    def update(self, time_s: float | None, outputs: Outputs) -> tuple[np.ndarray, float]:
+        """The next frame, from the past alone."""
+        point, trust = np.asarray(outputs["point"], float), 0.0
+        if "road" in outputs:
+            if time_s is None:
+                time_s = self._window[-1][0] + 2 * _SPACING_S if self._window else 0.0
+            if not self._window or time_s - self._window[-1][0] >= _SPACING_S:
+                self._window.append((time_s, _parts(outputs)))
+            while time_s - self._window[0][0] > WINDOW_S:
+                self._window.popleft()
+            point, trust = _calibrate(_parts(outputs), np.array([parts for _, parts in self._window]))
+            self._recent.append((time_s, point))
+            times, points = map(np.array, zip(*self._recent, strict=True))
+            weights = _likeness(times - time_s, points - point, outputs["spread"])
+            point = weights @ points / weights.sum()
+        return point, float(self._radii(outputs, np.array(trust)))
+
+    def _radii(self, outputs: Outputs, trust: np.ndarray) -> np.ndarray:
+        if self._scales is None:
+            return np.full(trust.shape, np.nan)
+        return outputs.get("spread", 1.0) * (
+            self._scales.single_frame * (1 - trust) + self._scales.with_session * trust
+        )
+
+
+def calibrated_points(
+    times_s: Sequence[float | None] | np.ndarray | None, outputs: Outputs
+) -> tuple[np.ndarray, np.ndarray]:
+    """A session's points, and how far each rests on the session (0 to 1) rather than on its own frame."""
+    points = np.array(outputs["point"], float)
+    trust = np.zeros(len(points))
+    if "road" not in outputs or not len(points):
+        return points, trust
+    parts, times = _parts(outputs), np.array(times_s if times_s is not None else [None], float)
+    if np.isnan(times).any():
+        points, trust[:] = _calibrate(parts, parts)
+        return points, trust
+    order = np.argsort(times, kind="stable")
+    times, parts = times[order], parts[order]
+    spaced = np.unique(times // _SPACING_S, return_index=True)[1]
+    for block in np.split(np.arange(len(times)), np.unique(times // _REFRESH_S, return_index=True)[1][1:]):
+        # Near either end the window slides inwards, so that it keeps its length.
+        start_s = max(min(times[block[0]] - WINDOW_S / 2, times[-1] - WINDOW_S), times[0])
+        first, last = np.searchsorted(times[spaced], [start_s - _SPACING_S, start_s + WINDOW_S + _SPACING_S])
+        points[order[block]], trust[order[block]] = _calibrate(parts[block], parts[spaced[first:last]])
+    points[order] = _steadied(times, points[order], outputs["spread"][order])
+    return points, trust
+
+
+def _parts(outputs: Outputs) -> np.ndarray:
+    """[..., 2, 2]: the road, and the offset from it."""
+    return np.stack([outputs["road"], outputs["point"] - outputs["road"]], axis=-2).astype(float)
+
+
+def _calibrate(parts: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, float]:
+    """Drivers mostly look down the road, so the pool's typical offset is this driver's and mounting's bias."""
+    trust = len(pool) ** 2 / (len(pool) ** 2 + _FRAMES_FOR_HALF_TRUST**2)
+    return geometric_median(pool[:, 0]) + parts[..., 1, :] - trust * geometric_median(pool[:, 1]), trust
+
+
+def _steadied(times_s: np.ndarray, points: np.ndarray, spreads: np.ndarray, reach: int = 7) -> np.ndarray:
+    neighbours = np.arange(len(points))[:, None] + np.arange(-reach, reach + 1)
+    exists = (neighbours >= 0) & (neighbours < len(points))
+    neighbours = neighbours.clip(0, len(points) - 1)
+    apart_s, apart = times_s[neighbours] - times_s[:, None], points[neighbours] - points[:, None]
+    weights = exists * _likeness(apart_s, apart, spreads[:, None])
+    return np.einsum("nk,nkd->nd", weights, points[neighbours]) / weights.sum(axis=1, keepdims=True)
+
+
+def _likeness(apart_s: np.ndarray, apart: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """A bilateral filter's weights: a jump well beyond the expected error is a saccade, and is not averaged over."""
+    return np.exp(-0.5 * (apart_s / _STEADYING_S) ** 2 - 0.5 * (apart**2).sum(axis=-1) / spread**2)

@@ -1,0 +1,73 @@
+"""The recommended gaze network: where the road is, plus how far from it the driver looks.
+
+Keeping the two apart lets `inference.gaze_session` pool each over a session, which calibrates without labels.
+"""
+
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from dpen_jax.core.config import ModelConfig
+from dpen_jax.faces.geometry_features import GEOMETRY_SIZE
+from dpen_jax.models.layers import Images, Layers, full_precision, to_unit_range
+from dpen_jax.models.resnet import ResNet
+
+_TYPICAL_SPREAD = 0.04
+
+
+class RoadFinder(nnx.Module):
+    """The scene, to the point that a driver mostly looks at. Each position votes, so the answer moves with the scene."""
+
+    def __init__(self, config: ModelConfig, layers: Layers) -> None:
+        self.trunk = ResNet(1, config.width, config.blocks, layers)
+        self.votes = layers.conv(self.trunk.outputs, 3, 1, gain=0.1, bias=0)
+
+    def __call__(self, scene: Images) -> Float[Array, "batch 2"]:
+        votes = full_precision(self.votes(self.trunk(scene)))
+        side = votes.shape[1]
+        centres = (jnp.arange(side) + 0.5) / side
+        points = jnp.stack(jnp.meshgrid(centres, centres), axis=-1) + votes[..., :2] / side
+        return jnp.sum(jax.nn.softmax(votes[..., 2:], axis=(1, 2)) * points, axis=(1, 2))
+
+
+class Appearance(nnx.Module):
+    """A crop, to a vector that keeps where things are in it."""
+
+    def __init__(self, size: int, config: ModelConfig, layers: Layers) -> None:
+        self.trunk = ResNet(1, config.width, config.blocks, layers)
+        self.output = layers.dense(self.trunk.map_size(size) ** 2 * self.trunk.outputs, config.hidden // 2)
+
+    def __call__(self, crop: Images) -> Float[Array, "batch features"]:
+        return nnx.relu(self.output(self.trunk(crop).reshape(len(crop), -1)))
+
+
+class DPENPlus(nnx.Module):
+    """Gives `point`, `road` and `spread` (the expected error), as fractions of the scene."""
+
+    def __init__(self, config: ModelConfig, layers: Layers) -> None:
+        self.dtype = layers.dtype
+        self.road = RoadFinder(config, layers)
+        self.face = Appearance(config.image_size, config, layers)
+        self.eye = Appearance(config.eye_size, config, layers)
+        self.geometry_norm = layers.norm(GEOMETRY_SIZE)
+        self.dropout = nnx.Dropout(config.dropout)
+        self.hidden = layers.dense(3 * (config.hidden // 2) + GEOMETRY_SIZE, config.hidden)
+        self.offset = layers.dense(config.hidden + GEOMETRY_SIZE, 2, gain=0.1)
+        self.spread = layers.dense(config.hidden, 1, gain=0.1)
+
+    def __call__(self, inputs: Mapping[str, Array], dropout_key: Array | None = None) -> dict[str, Array]:
+        scene, face, left, right = (
+            to_unit_range(inputs[view], self.dtype) for view in ("scene", "face", "left_eye", "right_eye")
+        )
+        # One network sees both eyes, the right one mirrored.
+        eyes = self.eye(jnp.stack([left, right[:, :, ::-1]], axis=1).reshape(-1, *left.shape[1:]))
+        appearance = jnp.concatenate([self.face(face), eyes.reshape(len(face), -1)], axis=1)
+        geometry = self.geometry_norm(inputs["geometry"])
+        hidden = nnx.relu(self.hidden(jnp.concatenate([self.dropout(appearance, rngs=dropout_key), geometry], axis=1)))
+        offset = 0.2 * full_precision(self.offset(jnp.concatenate([hidden, geometry], axis=1)))
+        spread = _TYPICAL_SPREAD * jnp.exp(full_precision(self.spread(jax.lax.stop_gradient(hidden)))[:, 0])
+        road = self.road(scene)
+        return {"point": road + offset, "road": road, "spread": spread}

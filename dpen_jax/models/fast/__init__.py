@@ -1,0 +1,31 @@
+"""Exact rewrites of the plain layers: the same weights and the same function, with less work."""
+
+from typing import Any
+
+import jax
+from flax import nnx
+
+from dpen_jax.models.fast.batch_norm import FastBatchNorm
+from dpen_jax.models.fast.max_pool import max_pool
+from dpen_jax.models.fast.split_dense import SplitDense
+from dpen_jax.models.fast.stem import FastStem, FoldedStem
+from dpen_jax.models.layers import Layers
+
+
+class FastLayers(Layers):
+    """The rewrites that suit a platform. With a mesh, wide dense layers are split over its devices."""
+
+    def __init__(self, dtype: Any, seed: int | None, platform: str, mesh: jax.sharding.Mesh | None = None) -> None:
+        super().__init__(dtype, seed)
+        self._mesh = mesh
+        if platform == "tpu":
+            # Nothing has been timed on a TPU, so it gets only the rewrite that removes arithmetic.
+            self.stem_class = FoldedStem
+        else:
+            self.stem_class, self.norm_class = FastStem, FastBatchNorm
+            self.max_pool = max_pool  # type: ignore[method-assign]
+
+    def wide_dense(self, inputs: int, outputs: int, *, gain: float = 1.0) -> nnx.Linear:
+        if self._mesh is None or self._mesh.size == 1 or outputs % self._mesh.size:
+            return self.dense(inputs, outputs, gain=gain)
+        return SplitDense(inputs, outputs, self._mesh, **self._start(gain=gain, bias=0), **self._common)

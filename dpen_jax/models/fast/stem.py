@@ -1,0 +1,80 @@
+"""ResNet's stem, which costs more than any other layer, rearranged without changing its function."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from dpen_jax.models.fast.batch_norm import moments, remember
+from dpen_jax.models.fast.max_pool import max_pool
+from dpen_jax.models.layers import Images, Layers, Stem
+
+Kernel = Float[Array, "7 7 inputs outputs"]
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
+
+
+class FoldedStem(Stem):
+    """Convolves only the pictures, and adds the constant planes' part from a small table."""
+
+    def __call__(self, images: Images, constants: Array | None = None) -> Images:
+        kernel = self.conv.kernel[...].astype(images.dtype)
+        return Layers.max_pool(nnx.relu(self.norm(_convolve(_plain, images, constants, kernel))), (1, 1))
+
+
+class FastStem(Stem):
+    """Also convolves blocks of pixels, and pools before it normalises, which leaves a quarter of the values."""
+
+    def __call__(self, images: Images, constants: Array | None = None) -> Images:
+        norm = self.norm
+        scale, bias = norm.scale[...], norm.bias[...]  # type: ignore[index]
+        # Pooling commutes with a positive scale only, so the scale's sign moves into the kernel.
+        sign = jnp.where(scale < 0, -1, 1).astype(scale.dtype)
+        divides = images.shape[1] % 2 == 0 and images.shape[2] % 4 == 0
+        kernel = (self.conv.kernel[...] * sign).astype(images.dtype)
+        y = _convolve(_blocked if divides else _plain, images, constants, kernel)
+        if norm.use_running_average:
+            mean, variance = norm.mean[...] * sign, norm.var[...]
+        else:
+            mean, variance = moments(y)
+            remember(norm, mean * sign, variance)
+        normalised = (max_pool(y, (1, 1)) - mean) * (jax.lax.rsqrt(variance + norm.epsilon) * scale * sign) + bias
+        return nnx.relu(normalised.astype(images.dtype))
+
+
+def _convolve(
+    convolve: Callable[[Images, Kernel], Images], images: Images, constants: Array | None, kernel: Kernel
+) -> Images:
+    channels = images.shape[-1]
+    y = convolve(images, kernel[:, :, :channels])
+    if constants is None:
+        return y
+    # A constant plane contributes its value times the sum of the taps that fall inside the image.
+    rows, columns = (_taps_inside(side).astype(kernel.dtype) for side in images.shape[1:3])
+    table = jnp.einsum("hi,wj,ijpo->phwo", rows, columns, kernel[:, :, channels:])
+    return y + jnp.tensordot(constants.astype(table.dtype), table, axes=1)
+
+
+def _taps_inside(side: int) -> np.ndarray:
+    taps = np.arange(0, side, 2)[:, None] + np.arange(-3, 4)
+    return (taps >= 0) & (taps < side)
+
+
+def _plain(images: Images, kernel: Kernel) -> Images:
+    return jax.lax.conv_general_dilated(images, kernel, (2, 2), ((3, 3), (3, 3)), dimension_numbers=_LAYOUT)
+
+
+def _blocked(images: Images, kernel: Kernel) -> Images:
+    """A stride-1 convolution over 2x4 blocks of pixels that gives two neighbouring outputs at once.
+
+    That fills the matrix units, and the result's memory order is already that of the plain convolution.
+    """
+    batch, height, width, _ = images.shape
+    pair = jnp.concatenate([jnp.pad(kernel, ((1, 0), (left, 5 - left), (0, 0), (0, 0))) for left in (1, 3)], axis=-1)
+    block_kernel = pair.reshape(4, 2, 3, -1, pair.shape[-1]).swapaxes(1, 2).reshape(4, 3, -1, pair.shape[-1])
+    blocks = images.reshape(batch, height // 2, 2, width // 4, -1).swapaxes(2, 3)
+    blocks = blocks.reshape(batch, height // 2, width // 4, -1)
+    y = jax.lax.conv_general_dilated(blocks, block_kernel, (1, 1), ((2, 1), (1, 1)), dimension_numbers=_LAYOUT)
+    return y.reshape(batch, height // 2, width // 2, -1)
