@@ -1,0 +1,40 @@
+"""Augmentation on the device. Nothing is flipped or rotated: that would change where the driver looks."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from dpen_jax.core.config import AugmentConfig
+from dpen_jax.data.batches import Batch
+from dpen_jax.models.resampling import resample
+
+
+def augment(batch: Batch, key: Array, config: AugmentConfig) -> Batch:
+    """Pictures that change become float32, still in 0..255."""
+    inputs, labels = dict(batch["inputs"]), dict(batch["labels"])
+    pictures = sorted(name for name, value in inputs.items() if value.ndim == 4)
+    if not any(config.model_dump().values()):
+        return batch
+    # One draw for all pictures, since every draw adds to the time it takes to compile.
+    draws = jax.random.uniform(key, (len(pictures), len(inputs[pictures[0]]), 8), minval=-1)
+    for name, draw in zip(pictures, draws, strict=True):
+        image = inputs[name].astype(jnp.float32)
+        if name == "scene":
+            shift, zoom = config.scene_shift * draw[:, :2], jnp.ones_like(draw[:, 2:3])
+            labels["point"], labels["road"] = labels["point"] + shift, labels["road"] + shift
+        else:
+            shift, zoom = config.crop_shift * draw[:, :2], 1 + config.crop_zoom * draw[:, 2:3]
+        if config.scene_shift if name == "scene" else config.crop_shift or config.crop_zoom:
+            image = _move(image, shift, zoom)
+        inputs[name] = _recolour(image, config.colour * draw[:, 3:]) if config.colour else image
+    return {"inputs": inputs, "labels": labels}
+
+
+def _move(images: Array, shift: Array, zoom: Array) -> Array:
+    from_centre = (jnp.arange(images.shape[1]) + 0.5) / images.shape[1] - 0.5
+    return resample(images, 0.5 + (from_centre - shift[:, 1:]) / zoom, 0.5 + (from_centre - shift[:, :1]) / zoom)
+
+
+def _recolour(images: Array, change: Array) -> Array:
+    gain = 1 + change[:, :1] + change[:, 1:4] / 3
+    return jnp.clip(images * gain[:, None, None] + 64 * change[:, None, None, 4:], 0, 255)

@@ -1,0 +1,51 @@
+"""Global batches on the devices. A batch depends on the seed and the step alone, so there is no state to save."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import grain
+import jax
+import numpy as np
+
+from dpen_jax.core.parallel import core_count
+from dpen_jax.data.examples import Examples
+from dpen_jax.data.sample_cache import SampleCache
+
+# {"inputs": {...}, "labels": {...}}
+Batch = dict[str, dict[str, Any]]
+_MAX_THREADS = 16
+
+
+class Batches:
+    """Each process loads only the rows of a batch that its own devices hold."""
+
+    def __init__(self, examples: Examples, cache: SampleCache, size: int, sharding: jax.sharding.Sharding) -> None:
+        self._examples, self._cache, self._size, self._sharding = examples, cache, size, sharding
+        spans = sharding.addressable_devices_indices_map((size,)).values()
+        self._own = sorted({position for span in spans for position in range(size)[span[0]]})  # type: ignore[index]
+
+    def shuffled(self, seed: int, steps: range) -> Iterator[Batch]:
+        """The training batches of those steps. Every epoch has a new order, and a batch may span two epochs."""
+        order = grain.MapDataset.range(len(self._examples)).shuffle(seed).repeat()
+        return _prefetched(steps, lambda step: self._load([order[step * self._size + i] for i in self._own]))
+
+    def in_order(self) -> Iterator[Batch]:
+        """Every example once. The last batch is filled with copies of the last example."""
+        last = len(self._examples) - 1
+        steps = range(math.ceil(len(self._examples) / self._size))
+        return _prefetched(steps, lambda step: self._load([min(step * self._size + i, last) for i in self._own]))
+
+    def _load(self, positions: Sequence[Any]) -> Batch:
+        local = {
+            "inputs": self._cache.take([self._examples.rows[position].index for position in positions]),
+            "labels": {name: np.take(values, positions, axis=0) for name, values in self._examples.labels.items()},
+        }
+        return jax.make_array_from_process_local_data(self._sharding, local)
+
+
+def _prefetched(steps: range, load: Callable[[int], Batch]) -> Iterator[Batch]:
+    """Threads both decode and copy to the devices, so that several copies are under way at once."""
+    threads = min(core_count(), _MAX_THREADS)
+    options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=threads + 2)
+    yield from grain.MapDataset.range(steps.start, steps.stop).map(load).to_iter_dataset(options)

@@ -1,0 +1,105 @@
+"""Which rows a model can learn from, and their labels."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from dpen_jax.core.centres import geometric_median
+from dpen_jax.core.config import Config
+from dpen_jax.core.errors import UserError
+from dpen_jax.core.frames_table import FrameRow, FramesTable
+from dpen_jax.core.track import Status
+from dpen_jax.core.zones import ZONE_PRESETS
+from dpen_jax.data.records import Records
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    rows: Sequence[FrameRow]
+    # Each array has one entry for each of `rows`.
+    labels: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def check_labels(table: FramesTable, splits: Sequence[str | None], config: Config) -> None:
+    """What can be refused from the table alone, before any record is built."""
+    training = [row for row in table.rows if splits[row.index] == "train"]
+    if not training:
+        raise UserError(f"{table.path} has no rows in the train split. Check its split column and data.protocol.")
+    if config.task == "zones":
+        if len(zone_names(training, config)) < 2:
+            raise UserError(f"{table.path}: a zone model needs training rows with at least two names in a zone column.")
+    elif not any(row.point_px for row in training):
+        raise UserError(f"{table.path}: a gaze model needs x_px and y_px, and no training row has them.")
+    elif not any(row.scene for row in training):
+        raise UserError(f"{table.path}: a gaze model needs a scene column, and no training row has a scene.")
+
+
+def zone_names(training: Sequence[FrameRow], config: Config) -> tuple[str, ...]:
+    if config.task != "zones":
+        return ()
+    present = {row.zone for row in training if row.zone}
+    return tuple(zone for zone in ZONE_PRESETS.get(config.data.zones, sorted(present)) if zone in present)
+
+
+def select_examples(
+    split: str, rows: Sequence[FrameRow], records: Records, config: Config, zones: Sequence[str]
+) -> Examples:
+    """The usable rows. The others are counted in the log, by reason."""
+    reasons = [_reason_to_skip(row, records, zones) for row in rows]
+    usable = [row for row, reason in zip(rows, reasons, strict=True) if reason is None]
+    skipped = collections.Counter(filter(None, reasons))
+    summary = ", ".join(f"{count} {reason}" for reason, count in skipped.most_common())
+    if split == "train" and (not usable or skipped["label_outside_scene"] > 0.25 * len(usable)):
+        raise UserError(
+            f"{len(usable)} of {len(rows)} training rows are usable ({summary}). "
+            "Check that faces are visible and that labels are in the scene's own pixels."
+        )
+    if rows:
+        _log.info("%s: %d rows%s", split, len(usable), f"; skipped {summary}" if skipped else "")
+    if config.task == "gaze":
+        return Examples(usable, _gaze_labels(usable, records))
+    if split == "train" and config.data.balance:
+        usable = _subsample_commonest_zone(usable, config.seed)
+    return Examples(usable, {"zone": np.array([zones.index(row.zone) for row in usable], np.int32)})
+
+
+def _reason_to_skip(row: FrameRow, records: Records, zones: Sequence[str]) -> str | None:
+    status = records.statuses[row.index]
+    if row.duplicate:
+        return "duplicate"
+    if (row.zone if zones else row.point_px) is None:
+        return "unlabelled"
+    if status == Status.UNREADABLE or (status == Status.NO_FACE and records.preprocessing.needs_face):
+        return status
+    if zones:
+        return None if row.zone in zones else "other_zone"
+    if row.scene is None:
+        return Status.NO_SCENE
+    (x, y), (width, height) = row.point_px, records.scene_sizes_px[row.index]  # type: ignore[misc]
+    return None if 0 <= x <= width and 0 <= y <= height else "label_outside_scene"
+
+
+def _gaze_labels(rows: Sequence[FrameRow], records: Records) -> dict[str, np.ndarray]:
+    sizes = records.scene_sizes_px[[row.index for row in rows]].astype(np.float32)
+    points = np.array([row.point_px for row in rows], np.float32).reshape(-1, 2) / sizes
+    names, sessions = np.unique([row.session for row in rows], return_inverse=True)
+    centres = np.array([geometric_median(points[sessions == s]) for s in range(len(names))], np.float32).reshape(-1, 2)
+    return {"point": points, "road": centres[sessions], "scene_size_px": sizes, "session": sessions.astype(np.int32)}
+
+
+def _subsample_commonest_zone(rows: Sequence[FrameRow], seed: int) -> list[FrameRow]:
+    counts = collections.Counter(row.zone for row in rows).most_common(2)
+    (zone, count), (_, next_count) = counts[0], counts[-1]
+    members = [row.index for row in rows if row.zone == zone]
+    dropped = set(np.random.default_rng(seed).choice(members, count - next_count, replace=False).tolist())
+    if dropped:
+        _log.info("For balance, %d of the %d %s rows are used (data.balance).", next_count, count, zone)
+    return [row for row in rows if row.index not in dropped]

@@ -1,0 +1,68 @@
+"""Decodes each record once. JPEG decoding cannot keep up with an accelerator; copying decoded samples can."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from dpen_jax.core.config import DataConfig
+from dpen_jax.data.records import Records
+from dpen_jax.models.preprocessing import Sample
+
+
+class SampleCache:
+    """Keeps as many of `rows` as the budget allows, as they are first read, and decodes the rest at every read."""
+
+    def __init__(self, records: Records, rows: Sequence[int], config: DataConfig) -> None:
+        self._records = records
+        self._blank = records.preprocessing.blank_sample()
+        sample_bytes = sum(array.nbytes for array in self._blank.values())
+        capacity = min(len(rows), int(_budget_bytes(config) // sample_bytes))
+        self._slots = {row: slot for slot, row in enumerate(rows[:capacity])}
+        self._filled = np.zeros(capacity, bool)
+        self._arrays = {name: _allocate(capacity, blank, config.cache_dir) for name, blank in self._blank.items()}
+
+    def take(self, rows: Sequence[int]) -> Sample:
+        """The rows' samples, stacked. Safe on several threads: a race only decodes a row twice."""
+        slots = np.array([self._slots.get(row, -1) for row in rows])
+        if slots.min() >= 0 and self._filled[slots].all():
+            return {name: np.take(array, slots, axis=0) for name, array in self._arrays.items()}
+        samples = [self._sample(row) for row in rows]
+        return {name: np.stack([sample[name] for sample in samples]) for name in self._blank}
+
+    def _sample(self, row: int) -> Sample:
+        slot = self._slots.get(row)
+        if slot is None:
+            return self._records.sample(row)
+        if not self._filled[slot]:
+            for name, value in self._records.sample(row).items():
+                self._arrays[name][slot] = value
+            self._filled[slot] = True
+        return {name: array[slot] for name, array in self._arrays.items()}
+
+
+def _budget_bytes(config: DataConfig) -> float:
+    if config.cache_dir:
+        Path(config.cache_dir).mkdir(parents=True, exist_ok=True)
+    if config.cache_gib is not None:
+        return config.cache_gib * 2**30
+    return (shutil.disk_usage(config.cache_dir).free if config.cache_dir else _free_memory_bytes()) / 2
+
+
+def _free_memory_bytes() -> int:
+    free = psutil.virtual_memory().available
+    # In a container, the limit may be far below what the host has.
+    limit = Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else ""
+    return min(free, int(text)) if text.isdigit() else free
+
+
+def _allocate(count: int, blank: np.ndarray, folder: str) -> np.ndarray:
+    if not folder or not count:
+        return np.empty((count, *blank.shape), blank.dtype)
+    # The file has no name, so it disappears however the process ends.
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return np.asarray(np.memmap(file, blank.dtype, "w+", shape=(count, *blank.shape)))

@@ -1,0 +1,36 @@
+"""Trains a model, or resumes the run in --workdir.
+
+  python -m dpen_jax.train --config configs/dpen.py --config.data.table=frames.csv --workdir RUN
+
+--config.a.b=v overrides any field of the config; docs/training.md lists them.
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from dpen_jax.core import cli
+
+_CONFIG = flags.DEFINE_string("config", None, "A config file, or the name of a shipped one.", required=True)
+_WORKDIR = flags.DEFINE_string("workdir", None, "The run folder. Default: runs/<config name>.")
+_DISTRIBUTED = flags.DEFINE_bool("distributed", False, "Join the Cloud TPU, SLURM or Kubernetes job that runs this.")
+_COORDINATOR = flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0, to form a cluster by hand.")
+_PROCESS_COUNT = flags.DEFINE_integer("process_count", None, "With --coordinator: how many processes there are.")
+_PROCESS_INDEX = flags.DEFINE_integer("process_index", None, "With --coordinator: which one this is, from 0.")
+
+
+def main() -> None:
+    from dpen_jax.core.config_files import load_config
+
+    config = load_config(_CONFIG.value, cli.config_overrides())
+
+    from dpen_jax.training.mesh import join_cluster
+    from dpen_jax.training.run import train
+
+    if _DISTRIBUTED.value or _COORDINATOR.value:
+        join_cluster(_COORDINATOR.value, _PROCESS_COUNT.value, _PROCESS_INDEX.value)
+    train(config, _WORKDIR.value or Path("runs", Path(_CONFIG.value).stem))
+
+
+if __name__ == "__main__":
+    cli.run(main)

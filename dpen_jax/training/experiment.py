@@ -1,0 +1,60 @@
+"""A config and a table, resolved into the data, task and step that a run needs."""
+
+import collections
+import logging
+import math
+
+import jax
+import numpy as np
+
+from dpen_jax.core.config import Config
+from dpen_jax.core.frames_table import FramesTable
+from dpen_jax.core.protocols import assign_splits, protocol_name
+from dpen_jax.data.batches import Batches
+from dpen_jax.data.examples import check_labels, select_examples, zone_names
+from dpen_jax.data.records import Records
+from dpen_jax.data.sample_cache import SampleCache
+from dpen_jax.models.preprocessing import Preprocessing
+from dpen_jax.training.mesh import by_row, data_mesh
+from dpen_jax.training.step import Trainer, TrainState
+from dpen_jax.training.tasks import make_task
+
+_log = logging.getLogger(__name__)
+
+
+class Experiment:
+    def __init__(self, config: Config, table: FramesTable) -> None:
+        self.config, self.table = config, table
+        batch_size = config.train.batch_size
+        mesh = data_mesh(batch_size)
+        self.protocol, self.splits = protocol_name(table, config), assign_splits(table, config)
+        check_labels(table, self.splits, config)
+        training, validation = ([r for r in table.rows if self.splits[r.index] == s] for s in ("train", "validation"))
+        self.zones = zone_names(training, config)
+
+        preprocessing = Preprocessing.for_model(config.model)
+        self.records = Records(table, preprocessing, config.data.records_dir, leads=jax.process_index() == 0)
+        self.training = select_examples("train", training, self.records, config, self.zones)
+        self.validation = select_examples("validation", validation, self.records, config, self.zones)
+        cache = SampleCache(self.records, [r.index for r in (*self.training.rows, *self.validation.rows)], config.data)
+        self.training_batches = Batches(self.training, cache, batch_size, by_row(mesh))
+        self._validation_batches = Batches(self.validation, cache, batch_size, by_row(mesh))
+
+        self.total_steps = config.train.steps or math.ceil(config.train.epochs * len(self.training) / batch_size)
+        zone_counts = collections.Counter(row.zone for row in self.training.rows)
+        self.task = make_task(config, np.array([zone_counts[zone] for zone in self.zones]))
+        self.trainer = Trainer(config, self.task, len(self.zones), self.total_steps, mesh)
+        self._warn_of_little_data()
+
+    def validation_outputs(self, state: TrainState) -> dict[str, np.ndarray]:
+        weights = state.parameters | state.statistics
+        parts = [jax.device_get(self.trainer.infer(weights, b["inputs"])) for b in self._validation_batches.in_order()]
+        return {name: np.concatenate([part[name] for part in parts])[: len(self.validation)] for name in parts[0]}
+
+    def _warn_of_little_data(self) -> None:
+        config = self.config
+        if len(self.training) < config.train.batch_size:
+            _log.warning("There are fewer training rows than train.batch_size, so each batch repeats rows.")
+        uses_triplets = config.model.network == "dpen" and config.model.use_calibration and config.loss.triplet_weight
+        if uses_triplets and len({row.session for row in self.training.rows}) == 1:
+            _log.warning("The training rows are all of one session, so there are no triplets and that loss is zero.")

@@ -1,0 +1,41 @@
+"""The devices that a run spreads over."""
+
+import jax
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from dpen_jax.core.errors import UserError
+
+
+def data_mesh(batch_size: int) -> Mesh:
+    """One axis over every device of every process."""
+    count = jax.device_count()
+    if batch_size % count:
+        raise UserError(
+            f"train.batch_size is {batch_size}, which {count} devices cannot share. Use a multiple of {count}."
+        )
+    # Under explicit axes, the triplets' gather across the batch is an error.
+    return jax.make_mesh((count,), ("data",), (AxisType.Auto,))
+
+
+def by_row(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec("data"))
+
+
+def replicated(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec())
+
+
+def join_cluster(coordinator: str | None, process_count: int | None, process_index: int | None) -> None:
+    """With no coordinator, JAX works the cluster out from Cloud TPU, SLURM or Kubernetes."""
+    if coordinator is None:
+        jax.distributed.initialize()
+    elif process_count is None or process_index is None:
+        raise UserError("--coordinator needs --process_count and --process_index.")
+    else:
+        jax.distributed.initialize(
+            coordinator,
+            process_count,
+            process_index,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=coordinator,
+        )

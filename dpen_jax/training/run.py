@@ -1,0 +1,77 @@
+"""A whole training run: records, training, the bundle, and the score on the test split."""
+
+import contextlib
+import logging
+
+import jax
+from etils import epath
+
+from dpen_jax.core.config import Config
+from dpen_jax.core.errors import UserError
+from dpen_jax.core.files import PathLike
+from dpen_jax.core.frames_table import read_frames_table
+from dpen_jax.core.identity import rows_fingerprint
+from dpen_jax.evaluation.run import evaluate
+from dpen_jax.evaluation.summary import print_metrics
+from dpen_jax.models.bundle import FOLDER_IN_RUN
+from dpen_jax.models.platform import keep_compiled_programs
+from dpen_jax.training.checkpoints import Checkpoints
+from dpen_jax.training.experiment import Experiment
+from dpen_jax.training.finish import fit_radius, gather_weights, make_bundle
+from dpen_jax.training.logs import MetricsLog
+from dpen_jax.training.loop import fit
+from dpen_jax.training.run_folder import claim
+from dpen_jax.training.signals import StopRequest, stop_requests
+from dpen_jax.training.starting_weights import starting_weights
+from dpen_jax.training.step import TrainState
+
+_log = logging.getLogger(__name__)
+
+
+def train(config: Config, workdir: PathLike) -> epath.Path:
+    """Trains, or resumes what is in `workdir`, and returns the bundle's folder.
+
+    The bundle holds the checkpoint that did best on validation, or the last if there are no validation rows.
+    """
+    if not config.data.table:
+        raise UserError("the config names no frames table. Add --config.data.table=frames.csv.")
+    folder, leads = epath.Path(workdir), jax.process_index() == 0
+    table = read_frames_table(config.data.table)
+    keep_compiled_programs(config.train.compilation_cache)
+    with (
+        stop_requests() as request,
+        claim(folder, config, rows_fingerprint(table)) if leads else contextlib.nullcontext(),
+    ):
+        experiment = Experiment(config, table)
+        state = _train_to_best(experiment, folder, request)
+        weights, radius_scales = gather_weights(experiment, state), fit_radius(experiment, state)
+        if leads:
+            make_bundle(experiment, weights, radius_scales, int(state.step)).save(folder / FOLDER_IN_RUN)
+            _log.info("Model (step %d): %s", int(state.step), folder / FOLDER_IN_RUN)
+        if leads and "test" in experiment.splits:
+            # A table's own split column may put one session on both sides; the report then says so.
+            metrics = evaluate(folder, table.path, "test", folder / "test", overwrite=True, allow_trained_sessions=True)
+            print_metrics(metrics)
+            print(f"Report: {folder / 'test' / 'report.html'}")
+    return folder / FOLDER_IN_RUN
+
+
+def _train_to_best(experiment: Experiment, folder: epath.Path, request: StopRequest) -> TrainState:
+    config, trainer = experiment.config, experiment.trainer
+    with contextlib.ExitStack() as stack:
+        checkpoints = Checkpoints(
+            folder.resolve() / "checkpoints", config.train.keep_checkpoints, trainer.abstract_state
+        )
+        stack.callback(checkpoints.close)
+        state = checkpoints.latest() or trainer.start(starting_weights(config, experiment.zones))
+        step = int(state.step)
+        if step > experiment.total_steps:
+            raise UserError(f"{folder} is at step {step}, beyond train.steps or train.epochs. Raise that.")
+        if step:
+            _log.info("Resuming from step %d of %d.", step, experiment.total_steps)
+        log = stack.enter_context(contextlib.closing(MetricsLog(folder, step))) if jax.process_index() == 0 else None
+        request.deferred = True
+        state = fit(experiment, state, checkpoints, log, request)
+        best = checkpoints.best() if len(experiment.validation) else None
+    request.resume()
+    return best or state

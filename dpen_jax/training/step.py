@@ -1,0 +1,111 @@
+"""The compiled training step, and the state that it advances."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jax.sharding import Mesh
+
+from dpen_jax.core.config import Config, TrainConfig
+from dpen_jax.data.augment import augment
+from dpen_jax.data.batches import Batch
+from dpen_jax.models.fast import FastLayers
+from dpen_jax.models.fast.split_dense import SplitKernel, by_column
+from dpen_jax.models.networks import NetworkFunction, Weights, build_network, named_arrays
+from dpen_jax.models.platform import compute_dtype
+from dpen_jax.training.mesh import by_row, replicated
+from dpen_jax.training.tasks import Task
+
+_WARM_UP_SHARE = 0.05
+
+
+class TrainState(NamedTuple):
+    step: Any
+    parameters: Weights
+    statistics: Weights
+    optimizer: Any
+
+
+class Trainer:
+    """`step(state, batch, stop)` gives the next state and its measures; `infer(weights, inputs)` gives outputs.
+
+    `stop` has one flag for each device. The step reports whether any is set, so that all hosts stop at one step.
+    """
+
+    def __init__(self, config: Config, task: Task, zone_count: int, total_steps: int, mesh: Mesh) -> None:
+        self._config, self._task, self.mesh = config, task, mesh
+        platform = jax.default_backend()
+        dtype = compute_dtype(config.train.precision)
+        layers = FastLayers(dtype, None, platform, mesh if config.train.shard_dense else None)
+        network = build_network(config.model, zone_count, layers)
+        self._training, self._inference = (NetworkFunction(network, training) for training in (True, False))
+        self._optimizer = _optimizer(config.train, total_steps)
+        parameters, statistics = (named_arrays(nnx.state(network, kind)) for kind in (nnx.Param, nnx.BatchStat))
+        shapes = jax.eval_shape(self._fresh_state, parameters, statistics)
+        split = set(named_arrays(nnx.state(network, SplitKernel)))
+        shardings = jax.tree.map_with_path(
+            lambda path, _: by_column(mesh) if getattr(path[-1], "key", None) in split else replicated(mesh), shapes
+        )
+        self.abstract_state = jax.tree.map(
+            lambda x, s: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=s), shapes, shardings
+        )
+        self._start = jax.jit(self._fresh_state, out_shardings=shardings, donate_argnums=(0, 1))
+        self.step = jax.jit(
+            self._step,
+            in_shardings=(shardings, by_row(mesh), by_row(mesh)),
+            out_shardings=(shardings, replicated(mesh)),
+            donate_argnums=0,
+        )
+        self.infer = jax.jit(self._infer, out_shardings=replicated(mesh))
+
+    def start(self, weights: Weights) -> TrainState:
+        """The state at step 0. Every host must pass the same weights."""
+
+        def place(abstract: Weights) -> Weights:
+            return {
+                name: jax.make_array_from_callback(x.shape, x.sharding, np.asarray(weights[name], x.dtype).__getitem__)
+                for name, x in abstract.items()
+            }
+
+        return self._start(place(self.abstract_state.parameters), place(self.abstract_state.statistics))
+
+    def stop_flags(self, stop: bool) -> jax.Array:
+        return jax.make_array_from_callback((self.mesh.size,), by_row(self.mesh), lambda _: np.array([stop]))
+
+    def _fresh_state(self, parameters: Weights, statistics: Weights) -> TrainState:
+        return TrainState(jnp.zeros((), jnp.int32), parameters, statistics, self._optimizer.init(parameters))
+
+    def _step(self, state: TrainState, batch: Batch, stop: jax.Array) -> tuple[TrainState, dict[str, jax.Array]]:
+        key = jax.random.fold_in(jax.random.key(self._config.seed), state.step)
+        augment_key, dropout_key, task_key = jax.random.split(key, 3)
+        batch = augment(batch, augment_key, self._config.augment)
+
+        def objective(parameters: Weights) -> tuple[jax.Array, Any]:
+            outputs, statistics = self._training(parameters | state.statistics, batch["inputs"], dropout_key)
+            loss, measures = self._task.loss(outputs, batch["labels"], task_key)
+            return loss, (measures, statistics)
+
+        (loss, (measures, statistics)), gradients = jax.value_and_grad(objective, has_aux=True)(state.parameters)
+        updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.parameters)
+        proposed = TrainState(state.step, optax.apply_updates(state.parameters, updates), statistics, optimizer)
+        gradient_norm = optax.tree.norm(gradients)
+        finite = jnp.isfinite(loss + gradient_norm + optax.tree.sum(statistics))
+        state = optax.tree.where(finite, proposed, state)._replace(step=state.step + 1)
+        return state, {"loss": loss, **measures, "gradient_norm": gradient_norm, "finite": finite, "stop": stop.any()}
+
+    def _infer(self, weights: Weights, inputs: dict[str, jax.Array]) -> dict[str, jax.Array]:
+        outputs, _ = self._inference(weights, inputs)
+        return {name: value for name, value in outputs.items() if name != "activation_maps"}
+
+
+def _optimizer(config: TrainConfig, total_steps: int) -> optax.GradientTransformation:
+    schedule = optax.constant_schedule(config.learning_rate)
+    if config.schedule == "cosine":
+        warm_up = max(round(_WARM_UP_SHARE * total_steps), 1)
+        peak = config.learning_rate
+        schedule = optax.warmup_cosine_decay_schedule(peak / warm_up, peak, warm_up, max(total_steps, warm_up + 1))
+    # Biases and normalisation scales are not decayed. With no decay this is Adam.
+    return optax.adamw(schedule, weight_decay=config.weight_decay, mask=lambda p: {k: v.ndim > 1 for k, v in p.items()})

@@ -1,0 +1,88 @@
+"""All that differs between learning a point of gaze and learning a zone: the loss, and the validation score."""
+
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array
+
+from dpen_jax.core.config import Config, LossConfig
+from dpen_jax.data.examples import Examples
+from dpen_jax.inference.gaze_session import calibrated_points
+from dpen_jax.training.losses import length, sample_triplets, triplet_loss, weighted_distance
+
+Arrays = Mapping[str, Array]
+
+
+class GazeTask:
+    def __init__(self, config: LossConfig) -> None:
+        self._config = config
+
+    def loss(self, outputs: Arrays, labels: Arrays, key: Array) -> tuple[Array, dict[str, Array]]:
+        size_px = labels["scene_size_px"]
+        miss_px = (outputs["point"] - labels["point"]) * size_px
+        measures = {"error_px": length(miss_px)}
+        if "road" in outputs:
+            # Each part is scored against its own share of the label, so neither makes up for the other.
+            road_miss_px = (outputs["road"] - labels["road"]) * size_px
+            measures |= {"road_error_px": length(road_miss_px), "offset_error_px": length(miss_px - road_miss_px)}
+            loss = sum(weighted_distance(measures[part], self._config) for part in ("road_error_px", "offset_error_px"))
+            error = jax.lax.stop_gradient(measures["offset_error_px"]) / size_px[:, 0]
+            loss += error / outputs["spread"] + jnp.log(outputs["spread"])
+        else:
+            loss = weighted_distance(measures["error_px"], self._config)
+        if "calibration" in outputs and self._config.triplet_weight:
+            triplets = sample_triplets(key, labels["session"])
+            measures["triplet_loss"] = triplet_loss(outputs["calibration"], triplets, self._config.triplet_margin)
+            measures["anchors_with_triplet"] = triplets[2]
+            loss += self._config.triplet_weight * measures["triplet_loss"]
+        return jnp.mean(loss), {name: values.mean() for name, values in measures.items()}
+
+    def validate(self, outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[float, dict[str, float]]:
+        """A cost to minimise, and the figures to log."""
+        single_frame, with_session = gaze_errors_px(outputs, examples)
+        figures = {"error_px": float(with_session.mean())}
+        if "road" in outputs:
+            figures["single_frame_error_px"] = float(single_frame.mean())
+        return figures["error_px"], figures
+
+
+class ZoneTask:
+    def __init__(self, config: LossConfig, zone_counts: np.ndarray) -> None:
+        self._smoothing = config.label_smoothing
+        balanced = zone_counts.mean() / np.maximum(zone_counts, 1)
+        self._zone_weights = (balanced if config.weigh_zones else np.ones_like(balanced)).astype(np.float32)
+
+    def loss(self, outputs: Arrays, labels: Arrays, key: Array) -> tuple[Array, dict[str, Array]]:
+        logits, truth = outputs["logits"], jax.nn.one_hot(labels["zone"], len(self._zone_weights))
+        loss = optax.softmax_cross_entropy(logits, optax.smooth_labels(truth, self._smoothing))
+        return jnp.mean(loss * (truth @ self._zone_weights)), {"accuracy": jnp.mean(logits.argmax(1) == labels["zone"])}
+
+    def validate(self, outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[float, dict[str, float]]:
+        truth = examples.labels["zone"]
+        right = outputs["logits"].argmax(axis=1) == truth
+        macro = float(np.mean([right[truth == zone].mean() for zone in np.unique(truth)]))
+        return -macro, {"macro_accuracy": macro}
+
+
+Task = GazeTask | ZoneTask
+
+
+def make_task(config: Config, zone_counts: np.ndarray) -> Task:
+    return GazeTask(config.loss) if config.task == "gaze" else ZoneTask(config.loss, zone_counts)
+
+
+def gaze_errors_px(outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """Each example's error from its frame alone, and with its session."""
+    labels, calibrated = examples.labels, np.empty_like(outputs["point"])
+    times_s = np.array([row.face.time_s for row in examples.rows], float)
+    for session in np.unique(labels["session"]):
+        own = labels["session"] == session
+        calibrated[own] = calibrated_points(times_s[own], {name: values[own] for name, values in outputs.items()})[0]
+    single_frame, with_session = (
+        np.linalg.norm((points - labels["point"]) * labels["scene_size_px"], axis=1)
+        for points in (outputs["point"], calibrated)
+    )
+    return single_frame, with_session
