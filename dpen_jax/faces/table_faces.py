@@ -14,6 +14,7 @@ from dpen_jax.core.identity import fingerprint, media_fingerprint
 from dpen_jax.core.parallel import map_ahead
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.track import Status
+from dpen_jax.faces.camera import FaceCamera
 from dpen_jax.faces.face import LANDMARK_COUNT, Face
 from dpen_jax.faces.networks import model_folder
 from dpen_jax.faces.seats import SURVEY_PICTURES, Seats, survey_seats
@@ -98,33 +99,34 @@ class TableFaces:
         return width, height
 
 
-def find_table_faces(rows: Sequence[FrameRow], driver_at: tuple[float, float] | None = None) -> TableFaces:
+def find_table_faces(rows: Sequence[FrameRow], camera: FaceCamera | None = None) -> TableFaces:
     """Finds the driver's face in each row. A session's results depend on its own pictures alone, in any row order."""
+    camera = camera or FaceCamera()
     sources = collections.defaultdict(set)
     for row in rows:
         sources[row.session].add(row.face)
-    sessions = {name: _plan_session(faces, driver_at) for name, faces in sources.items()}
+    sessions = {name: _plan_session(faces, camera) for name, faces in sources.items()}
     if missing := [session for session in sessions.values() if not session.load()]:
-        _find_faces(missing, driver_at)
+        _find_faces(missing, camera)
     positions = {name: {source: at for at, source in enumerate(session.sources)} for name, session in sessions.items()}
     return TableFaces([(sessions[row.session], positions[row.session][row.face]) for row in rows])
 
 
-def _plan_session(faces: set[FrameSource], driver_at: tuple[float, float] | None) -> _Session:
+def _plan_session(faces: set[FrameSource], camera: FaceCamera) -> _Session:
     ordered = sorted(faces, key=lambda source: (source.path, source.time_s or 0.0))
     runs = reading_runs(ordered)
     sources = [ordered[index] for run in runs for index in run]
     ends = itertools.accumulate(map(len, runs), initial=0)
     files = map(media_fingerprint, dict.fromkeys(source.path for source in sources))
-    key = fingerprint([FRONT_END_VERSION, driver_at, *files, *((source.path, source.time_s) for source in sources)])
+    key = fingerprint([FRONT_END_VERSION, camera, *files, *((source.path, source.time_s) for source in sources)])
     return _Session(sources, [range(*pair) for pair in itertools.pairwise(ends)], cache_dir() / "faces" / key)
 
 
-def _find_faces(sessions: Sequence[_Session], driver_at: tuple[float, float] | None) -> None:
+def _find_faces(sessions: Sequence[_Session], camera: FaceCamera) -> None:
     model_folder()  # Fetched here so that its message does not break into the progress bar.
-    surveys = map_ahead(lambda session: _survey(session.sources, driver_at), sessions)
+    surveys = map_ahead(lambda session: _survey(session.sources, camera), sessions)
     jobs = ((session, run, seats) for session, seats in zip(sessions, surveys, strict=True) for run in session.runs)
-    results = map_ahead(lambda job: _track_run(*job, driver_at), jobs)
+    results = map_ahead(lambda job: _track_run(*job, camera), jobs)
     with progress_bar("Finding faces", total=sum(len(session.sources) for session in sessions), unit="frame") as bar:
         for session in sessions:
             summaries = []
@@ -139,21 +141,22 @@ def _find_faces(sessions: Sequence[_Session], driver_at: tuple[float, float] | N
                 session.summary.tofile(draft)
 
 
-def _survey(sources: Sequence[FrameSource], driver_at: tuple[float, float] | None) -> Seats:
+def _survey(sources: Sequence[FrameSource], camera: FaceCamera) -> Seats:
     picks = np.unique(np.linspace(0, len(sources) - 1, SURVEY_PICTURES).round().astype(int))
     pictures = read_frames((sources[pick] for pick in picks), roughly=len(sources) > SURVEY_PICTURES)
-    return survey_seats((picture for picture in pictures if isinstance(picture, np.ndarray)), driver_at)
+    readable = (camera.unmirrored(picture) for picture in pictures if isinstance(picture, np.ndarray))
+    return survey_seats(readable, camera.unmirrored_driver_at)
 
 
-def _track_run(session: _Session, run: range, seats: Seats, driver_at: tuple[float, float] | None) -> _RunResult:
+def _track_run(session: _Session, run: range, seats: Seats, camera: FaceCamera) -> _RunResult:
     sources = session.sources[run.start : run.stop]
     result = _RunResult(np.zeros(len(run), _SUMMARY), np.zeros(len(run), _LANDMARKS), {})
-    tracker = DriverTracker(seats, driver_at)
+    tracker = DriverTracker(seats, camera.unmirrored_driver_at)
     for offset, (picture, follows) in enumerate(zip(read_frames(sources), _follows(sources), strict=True)):
         if isinstance(picture, UnreadableMedia):
             result.problems[run[offset]] = str(picture)
             continue
-        face = tracker.track(picture, follows=follows)
+        face = tracker.track(camera.unmirrored(picture), follows=follows)
         result.summary[offset] = (picture.shape[1::-1], face is not None)
         if face:
             result.landmarks[offset] = face.landmarks_px

@@ -1,0 +1,166 @@
+"""The second half of predicting: from one session's observations to its track rows."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dpen_jax.attention.profiles import load_settings
+from dpen_jax.core.track import TrackRow
+from dpen_jax.core.zones import CABIN_ZONES
+from dpen_jax.faces.face import Face
+from dpen_jax.inference import cabin
+from dpen_jax.inference.forward import Forward, ForwardLearner, Gaze
+from dpen_jax.inference.observations import Models, Observation
+from dpen_jax.inference.settings import PredictSettings
+from dpen_jax.inference.zone_filter import ZoneFilter, filter_zones
+
+if TYPE_CHECKING:
+    from dpen_jax.inference.gaze_session import GazeSession
+
+# Live, forward is learned again at every face at first, then at every this many.
+_RELEARN_EVERY = 30
+# A point this share of the scene's width outside it, or less, is moved onto its edge.
+_EDGE_MARGIN = 0.05
+
+
+@dataclasses.dataclass(slots=True)
+class Prediction:
+    track: TrackRow
+    # The final point, even if it is off the scene or the zone is inside the cabin.
+    point_px: tuple[float, float] | None = None
+    outputs: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    face: Face | None = None
+    scene_size_px: tuple[int, int] | None = None
+
+
+class _Reading(NamedTuple):
+    """What one frame says by itself, once forward is known."""
+
+    observation: Observation
+    gaze: Gaze | None
+    probabilities: np.ndarray | None
+
+
+class Session:
+    """One driver and one mounting of the cameras. Use either `whole`, or `update` frame by frame."""
+
+    def __init__(self, name: str, models: Models, settings: PredictSettings) -> None:
+        self.name, self._models, self._settings = name, models, settings
+        self.zones = models.zones.zones if models.zones else CABIN_ZONES
+        self.forward: Forward | None = None
+        self._learner = ForwardLearner()
+        self._filter = ZoneFilter()
+
+    def whole(self, observations: Iterable[Observation]) -> Iterator[Prediction]:
+        """Each frame benefits from all the others. `observations` is in time order, and is read several times."""
+        for observation in observations:
+            if observation.measures:
+                self._learner.add(observation.measures)
+        self.forward = self._learner.forward()
+        points = self._refined_points(observations)
+        readings = map(self._read, observations)
+        for reading, zone in filter_zones((each, self._filter_time(each), each.probabilities) for each in readings):
+            yield self._predict(reading, zone, next(points) if "point" in reading.observation.outputs else None)
+
+    def update(self, observation: Observation) -> Prediction:
+        """Uses this frame and the earlier ones only."""
+        if observation.measures:
+            self._learner.add(observation.measures)
+            if self._learner.count < _RELEARN_EVERY or self._learner.count % _RELEARN_EVERY == 0:
+                self.forward = self._learner.forward()
+        reading, zone, point = self._read(observation), None, None
+        if reading.probabilities is not None:
+            zone = self._filter.update(self._filter_time(reading), reading.probabilities)
+        if "point" in observation.outputs:
+            point = np.append(*self._gaze_session.update(_time_or_nan(observation), _gaze_outputs(observation)))
+        return self._predict(reading, zone, point)
+
+    @functools.cached_property
+    def _gaze_session(self) -> "GazeSession":
+        from dpen_jax.inference.gaze_session import GazeSession
+
+        assert self._models.gaze
+        return GazeSession(self._models.gaze)
+
+    def _refined_points(self, observations: Iterable[Observation]) -> Iterator[np.ndarray]:
+        """(x, y, radius) in fractions of the scene, for each observation that has a point."""
+        first = next((each for each in observations if "point" in each.outputs), None) if self._models.gaze else None
+        if first is None:
+            return iter(())
+        fields = [(name, np.float32, np.shape(value)) for name, value in _gaze_outputs(first).items()]
+        rows = ((_time_or_nan(o), *_gaze_outputs(o).values()) for o in observations if "point" in o.outputs)
+        packed = np.fromiter(rows, np.dtype([("time_s", np.float64), *fields]))
+        outputs = {name: packed[name] for name, *_ in fields}
+        return iter(np.column_stack(self._gaze_session.refine(packed["time_s"], outputs)))
+
+    def _filter_time(self, reading: _Reading) -> float | None:
+        return reading.observation.time_s if self._settings.filter_zones else None
+
+    def _read(self, observation: Observation) -> _Reading:
+        gaze = self.forward.gaze(observation.measures) if self.forward and observation.measures else None
+        if self._models.zones:
+            return _Reading(observation, gaze, observation.outputs.get("probabilities"))
+        probabilities = cabin.zone_probabilities(gaze, self._settings.right_hand_drive) if gaze else None
+        return _Reading(observation, gaze, probabilities)
+
+    def _predict(self, reading: _Reading, zone: int | None, model_point: np.ndarray | None) -> Prediction:
+        seen, gaze, probabilities = reading
+        row = TrackRow(self.name, seen.frame, seen.time_s, seen.scene_time_s, seen.status)
+        if zone is not None and probabilities is not None:
+            row.zone, row.zone_confidence = self.zones[zone], round(float(probabilities[zone]), 3)
+        if seen.eyes_px and seen.measures:
+            eyes_px = (round(value, 2) for value in seen.eyes_px)
+            row.left_eye_x_px, row.left_eye_y_px, row.right_eye_x_px, row.right_eye_y_px = eyes_px
+            row.eye_openness = round(min((gaze or seen.measures).openness, 1.0), 3)
+        if gaze and row.zone != "eyes_closed":
+            row.yaw_deg, row.pitch_deg = round(gaze.yaw_deg, 2), round(gaze.pitch_deg, 2)
+        prediction = Prediction(row, outputs=seen.outputs, scene_size_px=seen.scene_size_px)
+        if seen.scene_size_px and (point := self._point_px(gaze, model_point, seen.scene_size_px)):
+            prediction.point_px = point[:2]
+            if self._looks_out(row.zone):
+                _place_on_scene(row, *point, seen.scene_size_px)
+        return prediction
+
+    def _point_px(
+        self, gaze: Gaze | None, model_point: np.ndarray | None, size_px: tuple[int, int]
+    ) -> tuple[float, float, float] | None:
+        if model_point is not None:
+            x, y, radius = model_point.tolist()
+            return x * size_px[0], y * size_px[1], radius * size_px[0]
+        if gaze and not self._models.gaze and self.forward and self.forward.is_dominant:
+            return cabin.scene_point(gaze, size_px, self._settings)
+        return None
+
+    def _looks_out(self, zone: str | None) -> bool:
+        """Whether a point on the scene is worth giving in this zone."""
+        if not self._models.gaze:
+            return _zone_roles().get(zone or "") == "road"
+        # A trained point outranks zones that were estimated without a clear forward.
+        if not self._models.zones and not (self.forward and self.forward.is_dominant):
+            return True
+        # The side windows may be in the scene's view; if not, the point falls outside it.
+        return zone in ("left", "right") or _zone_roles().get(zone or "") not in ("mirror", "away")
+
+
+def _place_on_scene(row: TrackRow, x_px: float, y_px: float, radius_px: float, size_px: tuple[int, int]) -> None:
+    inside = min(max(x_px, 0), size_px[0] - 1), min(max(y_px, 0), size_px[1] - 1)
+    if math.dist(inside, (x_px, y_px)) <= _EDGE_MARGIN * size_px[0]:
+        row.x_px, row.y_px = round(inside[0], 2), round(inside[1], 2)
+        row.radius_px = None if math.isnan(radius_px) else round(radius_px, 2)
+
+
+def _gaze_outputs(observation: Observation) -> dict[str, np.ndarray]:
+    return {name: value for name, value in observation.outputs.items() if name != "probabilities"}
+
+
+def _time_or_nan(observation: Observation) -> float:
+    return math.nan if observation.time_s is None else observation.time_s
+
+
+@functools.cache
+def _zone_roles() -> dict[str, str]:
+    return dict(load_settings().zones)

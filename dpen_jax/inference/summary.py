@@ -1,0 +1,38 @@
+"""Tells the user what a run could not do, and why."""
+
+import collections
+import logging
+from collections.abc import Iterable
+
+from dpen_jax.core.track import Status
+from dpen_jax.inference.forward import MIN_FACES
+from dpen_jax.inference.session import Session
+
+_log = logging.getLogger(__name__)
+_EXPLANATIONS = {
+    Status.NO_FACE: "the driver's face was not found. If it is in view, say where with --driver_at",
+    Status.NO_SCENE: "there is no scene picture for that moment, so no point",
+    Status.UNREADABLE: "the face picture could not be read",
+    Status.OUTSIDE_WINDOW: "the face is outside the window that the model was trained with. Mount the camera alike",
+}
+
+
+def log_statuses(statuses: collections.Counter[str]) -> None:
+    for status, explanation in _EXPLANATIONS.items():
+        if statuses[status]:
+            _log.warning("%d of %d frames are %s: %s.", statuses[status], statuses.total(), status, explanation)
+
+
+def log_unclear_forward(sessions: Iterable[Session]) -> None:
+    """For runs whose zones come from the training-free estimator."""
+    forwards = [(session.name, session.forward) for session in sessions]
+    if names := [name for name, forward in forwards if forward is None]:
+        message = "No zones or angles for %s: learning where forward is takes at least %d faces in a session."
+        _log.warning(message, _some(names), MIN_FACES)
+    if names := [name for name, forward in forwards if forward and not forward.is_dominant]:
+        message = "No direction dominates in %s, as the road does in a drive. Zones and angles there are unreliable."
+        _log.warning(message, _some(names))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
