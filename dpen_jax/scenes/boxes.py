@@ -36,11 +36,11 @@ class Boxes:
 
     def covers(self, scene_path: PathLike) -> bool:
         """Whether any row names this scene file."""
-        return self._file_key(scene_path) in self._frames
+        return self._file_key(str(scene_path)) in self._frames
 
     def times_s(self, scene_path: PathLike) -> np.ndarray:
         """The times in a video that have boxes, ascending."""
-        return self._times_s.get(self._file_key(scene_path), np.empty(0))
+        return self._times_s.get(self._file_key(str(scene_path)), np.empty(0))
 
     def at(self, scene: FrameSource) -> list[SceneObject]:
         """The objects of an image, or of the nearest listed time within half the file's usual step."""
