@@ -11,8 +11,7 @@ from etils import epath
 from dpen_jax.core.errors import UserError, missing_extra
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import FramesTable
-from dpen_jax.core.identity import table_fingerprint
-from tfds_dpog.dpog import Dpog
+from tfds_dpog.dpog import Dpog, source_of
 from tfds_dpog.runners import beam_settings
 
 
@@ -32,7 +31,7 @@ def build_records(
     builder = Dpog(data_dir=data_dir, config=config)
     if builder.is_prepared():
         built, same_format = builder.info.metadata, builder.info.file_format.value == file_format
-        if same_format and built["source"] == table_fingerprint(table):
+        if same_format and built["source"] == source_of(table):
             return builder
         if not overwrite and not (same_format and built["table"] == str(epath.Path(table.path).resolve())):
             raise UserError(

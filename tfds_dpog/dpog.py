@@ -13,6 +13,7 @@ from dpen_jax.core.frames_table import SPLITS, FramesTable, read_frames_table
 from dpen_jax.core.identity import table_fingerprint
 from dpen_jax.core.track import Status
 from dpen_jax.faces.crops import window_around
+from dpen_jax.faces.table_faces import FRONT_END_VERSION
 from tfds_dpog.features import CONFIGS, record_features
 from tfds_dpog.runners import BeamRunner, LocalRunner
 from tfds_dpog.shards import Outcome, Shard, group_into_shards
@@ -64,7 +65,7 @@ class Dpog(tfds.core.dataset_builder.ShardBasedBuilder):
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
         table = self._table or read_frames_table(dl_manager.manual_dir / "frames.csv")
         # Taken first, so that media which change during the build do not pass for unchanged.
-        source = table_fingerprint(table)
+        source = source_of(table)
         beam = download_config.beam_runner, download_config.beam_options
         runner = BeamRunner(self.data_path, *beam) if any(beam) else LocalRunner()
         faces = runner.find_faces(table.rows) if self.builder_config.finds_faces else {}
@@ -98,6 +99,11 @@ class Dpog(tfds.core.dataset_builder.ShardBasedBuilder):
             num_bytes=sum(epath.Path(shard.path).stat().length for shard in own),
             filename_template=self._get_filename_template(name),
         )
+
+
+def source_of(table: FramesTable) -> str:
+    """All that records depend on. They are reused only while this stays the same."""
+    return f"{table_fingerprint(table)}-{FRONT_END_VERSION}"
 
 
 def _report(table: FramesTable, outcomes: Sequence[Outcome]) -> None:

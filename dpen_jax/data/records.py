@@ -7,15 +7,16 @@ import filelock
 import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
+from tensorflow_datasets.proto import tf_example_pb2
 
 from dpen_jax.core.files import cache_dir, is_remote
 from dpen_jax.core.frames_table import SPLITS, FramesTable
-from dpen_jax.core.identity import fingerprint, table_fingerprint
+from dpen_jax.core.identity import fingerprint
 from dpen_jax.faces.face import Face
 from dpen_jax.media.images import decode_image
 from dpen_jax.models.preprocessing import Preprocessing, Sample
 from tfds_dpog.build import build_records
-from tfds_dpog.dpog import Dpog
+from tfds_dpog.dpog import Dpog, source_of
 from tfds_dpog.features import CONFIGS, LANDMARKS_SHAPE
 
 
@@ -32,14 +33,14 @@ class Records:
         self._source = builder.as_data_source(
             "+".join(split for split in SPLITS if split in builder.info.splits),
             # OpenCV decodes faster than TFDS does, and only the pictures that the network sees.
-            deserialize_method=tfds.decode.DeserializeMethod.DESERIALIZE_NO_DECODE,
+            deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES,
         )
 
     def sample(self, row: int) -> Sample:
-        record = self._source[int(self._positions[row])]
-        views = {view: decode_image(record[view]) for view in self.preprocessing.view_sizes}
-        face = Face(np.frombuffer(record["landmarks_px"], np.float32).reshape(LANDMARKS_SHAPE))
-        return self.preprocessing.sample_from_views(views, face, tuple(record["frame_size_px"]))
+        record = tf_example_pb2.Example.FromString(self._source[int(self._positions[row])]).features.feature
+        views = {view: decode_image(record[view].bytes_list.value[0]) for view in self.preprocessing.view_sizes}
+        face = Face(np.frombuffer(record["landmarks_px"].bytes_list.value[0], np.float32).reshape(LANDMARKS_SHAPE))
+        return self.preprocessing.sample_from_views(views, face, tuple(record["frame_size_px"].int64_list.value))
 
 
 def _builder_config(preprocessing: Preprocessing) -> str:
@@ -52,7 +53,7 @@ def _prepared(table: FramesTable, config: str, records_dir: str, leads: bool) ->
     folder.mkdir(parents=True, exist_ok=True)
     if is_remote(folder) and not leads:
         # Object stores have no locks, so the first host builds and the others wait for it.
-        source = table_fingerprint(table)
+        source = source_of(table)
         while (builder := Dpog(data_dir=folder, config=config)).info.metadata.get("source") != source:
             time.sleep(5)
         return builder

@@ -16,10 +16,7 @@ from dpen_jax.core.config import Config
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, is_remote, staged
 from dpen_jax.faces.face import Face
-from dpen_jax.models.fast import FastLayers
-from dpen_jax.models.layers import Layers
-from dpen_jax.models.networks import NetworkFunction, build_network
-from dpen_jax.models.platform import compute_dtype, keep_compiled_programs
+from dpen_jax.models.compiled import compile_inference, inference_function
 from dpen_jax.models.preprocessing import Preprocessing, Sample
 
 FORMAT_VERSION = 1
@@ -128,29 +125,22 @@ class Bundle:
     def predict(self, samples: Sequence[Sample], activation_maps: bool = False) -> dict[str, np.ndarray]:
         """The network's outputs, each with one row for each sample."""
         sizes = _BATCH_SIZES["cpu" if jax.default_backend() == "cpu" else "accelerator"]
-        function, weights = self._compiled
         batches = []
         for start in range(0, max(len(samples), 1), sizes[-1]):
             part = list(samples[start : start + sizes[-1]])
             size = next(size for size in sizes if size >= len(part))
             part += [self.preprocessing.blank_sample()] * (size - len(part))
-            batches.append(function(weights, {name: np.stack([s[name] for s in part]) for name in part[0]}))
+            batches.append(self._compiled({name: np.stack([s[name] for s in part]) for name in part[0]}))
         names = [name for name in batches[0] if activation_maps or name != "activation_maps"]
         return {name: np.concatenate([batch[name] for batch in batches])[: len(samples)] for name in names}
 
     def inference_function(self, plain: bool = False) -> tuple[Callable[[Any, Sample], dict[str, jax.Array]], Any]:
         """A pure `function(weights, batch)`, and the weights. `plain` means float32 and no rewritten layers."""
-        layers = Layers(seed=None) if plain else FastLayers(compute_dtype(), None, jax.default_backend())
-        network = NetworkFunction(build_network(self.config.model, len(self.zones), layers), training=False)
-        if misfits := network.misfits(self.weights):
-            raise UserError(f"{self.path} is damaged: {misfits[0]} does not fit its config. Copy it again.")
-        return lambda weights, batch: network(weights, batch)[0], dict(self.weights)
+        return inference_function(self.config.model, len(self.zones), self.weights, plain), dict(self.weights)
 
     @functools.cached_property
-    def _compiled(self) -> tuple[Callable[[Any, Sample], dict[str, jax.Array]], Any]:
-        keep_compiled_programs(jax.config.jax_compilation_cache_dir or "")
-        function, weights = self.inference_function()
-        return jax.jit(function), jax.device_put(weights, jax.local_devices()[0])
+    def _compiled(self) -> Callable[[Sample], dict[str, jax.Array]]:
+        return compile_inference(self.config.model, len(self.zones), self.weights)
 
     def _write(self, folder: epath.Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

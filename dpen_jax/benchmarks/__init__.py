@@ -1,0 +1,1 @@
+"""Timings of the training step, of inference, and of whole commands."""

@@ -1,0 +1,103 @@
+"""Times the very step that `train` runs, and the very function that `predict` calls, on random inputs."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from dpen_jax.core.config import Config
+from dpen_jax.core.config_files import override
+from dpen_jax.core.zones import PAPER_ZONES
+from dpen_jax.data.batches import Batch
+from dpen_jax.models.compiled import compile_inference
+from dpen_jax.models.platform import compute_dtype, keep_compiled_programs
+from dpen_jax.models.preprocessing import Preprocessing
+from dpen_jax.training.mesh import by_row, data_mesh
+from dpen_jax.training.starting_weights import starting_weights
+from dpen_jax.training.step import Trainer
+from dpen_jax.training.tasks import make_task
+
+_TIMINGS = 5
+_WARM_UP_CALLS = 3
+_SESSIONS = 11
+
+
+def time_step(config: Config, steps: int) -> dict[str, Any]:
+    """Augmentation, forward, loss, backward and Adam, with the batches already on the devices."""
+    keep_compiled_programs(config.train.compilation_cache)
+    size, zones = config.train.batch_size, _zones(config)
+    mesh = data_mesh(size)
+    trainer = Trainer(config, make_task(config, np.ones(len(zones))), len(zones), total_steps=10**6, mesh=mesh)
+    state, keep_going = trainer.start(_random_weights(config)), trainer.stop_flags(False)
+    batches = [jax.device_put(random_batch(config, size, seed), by_row(mesh)) for seed in range(3)]
+
+    def run(count: int) -> None:
+        nonlocal state
+        for index in range(count):
+            state, measures = trainer.step(state, batches[index % len(batches)], keep_going)
+        jax.block_until_ready(state)
+        if not measures["finite"]:
+            raise FloatingPointError("the step that was timed was not finite")
+
+    parameters = sum(array.size for array in state.parameters.values())
+    return {"parameters": parameters, "devices": mesh.size, **_figures("step_ms", run, steps, size, config)}
+
+
+def time_inference(config: Config, size: int, calls: int) -> dict[str, Any]:
+    """The forward pass, with the batch already on the device."""
+    function = compile_inference(config.model, len(_zones(config)), _random_weights(config))
+    inputs = jax.device_put(random_batch(config, size, seed=0)["inputs"])
+
+    def run(count: int) -> None:
+        for _ in range(count):
+            jax.block_until_ready(function(inputs))
+
+    return _figures("call_ms", run, calls, size, override(config, {"train.precision": "auto"}))
+
+
+def random_batch(config: Config, size: int, seed: int) -> Batch:
+    random = np.random.default_rng(seed)
+    inputs = {
+        name: random.integers(0, 256, (size, *blank.shape), np.uint8).astype(blank.dtype, copy=False)
+        for name, blank in Preprocessing.for_model(config.model).blank_sample().items()
+    }
+    if config.task == "zones":
+        return {"inputs": inputs, "labels": {"zone": random.integers(len(PAPER_ZONES), size=size, dtype=np.int32)}}
+    labels = {
+        "point": random.random((size, 2), np.float32),
+        "road": random.random((size, 2), np.float32),
+        "scene_size_px": np.tile(np.array([1280, 720], np.float32), (size, 1)),
+        "session": random.integers(_SESSIONS, size=size, dtype=np.int32),
+    }
+    return {"inputs": inputs, "labels": labels}
+
+
+def _zones(config: Config) -> tuple[str, ...]:
+    return PAPER_ZONES if config.task == "zones" else ()
+
+
+def _random_weights(config: Config) -> dict[str, Any]:
+    return starting_weights(override(config, {"model.pretrained": "", "train.start_from": ""}), _zones(config))
+
+
+def _figures(name: str, run: Callable[[int], None], count: int, size: int, config: Config) -> dict[str, Any]:
+    def seconds(calls: int) -> float:
+        start = time.perf_counter()
+        run(calls)
+        return time.perf_counter() - start
+
+    warm_up_s = seconds(_WARM_UP_CALLS)
+    each_s = statistics.median(seconds(count) / count for _ in range(_TIMINGS))
+    return {
+        name: round(1000 * each_s, 2),
+        "batch": size,
+        "samples_per_s": round(size / each_s, 1),
+        "warm_up_s": round(warm_up_s, 1),
+        "network": config.model.network,
+        "precision": compute_dtype(config.train.precision).name,
+        "device": jax.devices()[0].device_kind,
+        "jax": jax.__version__,
+    }

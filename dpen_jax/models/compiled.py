@@ -1,0 +1,37 @@
+"""A trained network as a function, and that function compiled for this machine."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+
+from dpen_jax.core.config import ModelConfig
+from dpen_jax.core.errors import UserError
+from dpen_jax.models.fast import FastLayers
+from dpen_jax.models.layers import Layers
+from dpen_jax.models.networks import NetworkFunction, build_network
+from dpen_jax.models.platform import compute_dtype, keep_compiled_programs
+
+Arrays = Mapping[str, Any]
+Outputs = dict[str, jax.Array]
+
+
+def inference_function(
+    config: ModelConfig, zone_count: int, weights: Arrays, plain: bool = False
+) -> Callable[[Arrays, Arrays], Outputs]:
+    """A pure `function(weights, inputs)`. `plain` means float32 and no rewritten layers."""
+    layers = Layers(seed=None) if plain else FastLayers(compute_dtype(), None, jax.default_backend())
+    network = NetworkFunction(build_network(config, zone_count, layers), training=False)
+    if misfits := network.misfits(weights):
+        raise UserError(f"the model is damaged: its weight {misfits[0]} does not fit its config. Copy it again.")
+    return lambda weights, inputs: network(weights, inputs)[0]
+
+
+def compile_inference(config: ModelConfig, zone_count: int, weights: Arrays) -> Callable[[Arrays], Outputs]:
+    """`function(inputs)`, on this host's first device."""
+    keep_compiled_programs(jax.config.jax_compilation_cache_dir or "")
+    function = jax.jit(inference_function(config, zone_count, weights))
+    # The layers would cast their kernels at every call.
+    cast = {name: x.astype(compute_dtype(), copy=False) if x.ndim > 1 else x for name, x in weights.items()}
+    return functools.partial(function, jax.device_put(cast, jax.local_devices()[0]))
