@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from dpen_jax.core.frames_table import FrameSource
+from dpen_jax.faces.camera import FaceCamera
 from dpen_jax.faces.detector import Detection, detect_everywhere
 from dpen_jax.faces.landmarks import fit_detection
 from dpen_jax.faces.networks import Window
+from dpen_jax.media.frames import read_frames
 
-# How many pictures of a drive `survey_seats` should be shown.
-SURVEY_PICTURES = 16
+_SURVEY_PICTURES = 16
 # How far from a known place, in face widths, a face may be and still be the same person's.
 _REACH = 1.3
 # A face of twice or half the size counts as this many face widths away.
@@ -60,6 +62,14 @@ class Seats:
 
     def is_other(self, place: Place) -> bool:
         return _distance(place, self.others) < min(_REACH / 2, _distance(place, self.driver))
+
+
+def survey_sources(sources: Sequence[FrameSource], camera: FaceCamera) -> Seats:
+    """`survey_seats` on an even sample of a drive's pictures."""
+    picks = np.unique(np.linspace(0, len(sources) - 1, _SURVEY_PICTURES).round().astype(int))
+    pictures = read_frames((sources[pick] for pick in picks), roughly=len(sources) > _SURVEY_PICTURES)
+    readable = (camera.unmirrored(picture) for picture in pictures if isinstance(picture, np.ndarray))
+    return survey_seats(readable, camera.unmirrored_driver_at)
 
 
 def survey_seats(images: Iterable[np.ndarray], driver_at: tuple[float, float] | None = None) -> Seats:

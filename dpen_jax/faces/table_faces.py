@@ -17,7 +17,7 @@ from dpen_jax.core.track import Status
 from dpen_jax.faces.camera import FaceCamera
 from dpen_jax.faces.face import LANDMARK_COUNT, Face
 from dpen_jax.faces.networks import model_folder
-from dpen_jax.faces.seats import SURVEY_PICTURES, Seats, survey_seats
+from dpen_jax.faces.seats import Seats, survey_sources
 from dpen_jax.faces.tracker import DriverTracker
 from dpen_jax.media.frames import is_video, read_frames, reading_runs
 from dpen_jax.media.images import UnreadableMedia
@@ -124,7 +124,7 @@ def _plan_session(faces: set[FrameSource], camera: FaceCamera) -> _Session:
 
 def _find_faces(sessions: Sequence[_Session], camera: FaceCamera) -> None:
     model_folder()  # Fetched here so that its message does not break into the progress bar.
-    surveys = map_ahead(lambda session: _survey(session.sources, camera), sessions)
+    surveys = map_ahead(lambda session: survey_sources(session.sources, camera), sessions)
     jobs = ((session, run, seats) for session, seats in zip(sessions, surveys, strict=True) for run in session.runs)
     results = map_ahead(lambda job: _track_run(*job, camera), jobs)
     with progress_bar("Finding faces", total=sum(len(session.sources) for session in sessions), unit="frame") as bar:
@@ -139,13 +139,6 @@ def _find_faces(sessions: Sequence[_Session], camera: FaceCamera) -> None:
             session.summary = np.concatenate(summaries)
             with staged(session.folder / "summary") as draft:
                 session.summary.tofile(draft)
-
-
-def _survey(sources: Sequence[FrameSource], camera: FaceCamera) -> Seats:
-    picks = np.unique(np.linspace(0, len(sources) - 1, SURVEY_PICTURES).round().astype(int))
-    pictures = read_frames((sources[pick] for pick in picks), roughly=len(sources) > SURVEY_PICTURES)
-    readable = (camera.unmirrored(picture) for picture in pictures if isinstance(picture, np.ndarray))
-    return survey_seats(readable, camera.unmirrored_driver_at)
 
 
 def _track_run(session: _Session, run: range, seats: Seats, camera: FaceCamera) -> _RunResult:

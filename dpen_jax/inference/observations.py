@@ -10,7 +10,10 @@ import numpy as np
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.track import Status
+from dpen_jax.faces.camera import FaceCamera
 from dpen_jax.faces.face import Face
+from dpen_jax.faces.seats import Seats
+from dpen_jax.faces.tracker import DriverTracker
 from dpen_jax.inference.forward import FaceMeasures
 
 if TYPE_CHECKING:
@@ -62,6 +65,15 @@ class Models:
         self.needs_scene = bool(self.gaze and self.gaze.needs_scene)
         self.needs_face = bool(self.gaze or not self.zones or self.zones.needs_face)
 
+    def check_scene(self, given: bool, remedy: str) -> None:
+        if self.gaze and self.needs_scene and not given:
+            raise UserError(f"the gaze model {self.gaze.path} needs pictures of the road. {remedy}")
+
+    def warm_up(self) -> None:
+        """Compiles the networks for single frames, so that the first live frame is not held up."""
+        for bundle in self._by_task.values():
+            bundle.predict([bundle.preprocessing.blank_sample()])
+
     def prepare(
         self,
         observation: Observation,
@@ -109,3 +121,17 @@ def _load(model: "Bundle | PathLike") -> "Bundle":
     from dpen_jax.models.bundle import Bundle
 
     return Bundle.load(model)
+
+
+class FrameObserver:
+    """Follows the driver through consecutive frames, from a file or live."""
+
+    def __init__(self, models: Models, camera: FaceCamera, seats: Seats | None = None) -> None:
+        self._models, self._camera = models, camera
+        self._tracker = DriverTracker(seats, camera.unmirrored_driver_at)
+
+    def observe(self, observation: Observation, face_image: np.ndarray, scene_image: np.ndarray | None) -> Pending:
+        image = self._camera.unmirrored(face_image)
+        face = self._tracker.track(image) if self._models.needs_face else None
+        size = (image.shape[1], image.shape[0])
+        return self._models.prepare(observation, face, size, image, scene_image, self._camera.mirrored)

@@ -4,6 +4,7 @@ import collections
 import logging
 from collections.abc import Iterable
 
+from dpen_jax.core.files import PathLike
 from dpen_jax.core.track import Status
 from dpen_jax.inference.forward import MIN_FACES
 from dpen_jax.inference.session import Session
@@ -17,14 +18,16 @@ _EXPLANATIONS = {
 }
 
 
-def log_statuses(statuses: collections.Counter[str]) -> None:
+def log_run(out: PathLike, statuses: collections.Counter[str], estimated: Iterable[Session]) -> None:
+    """`estimated` are the sessions whose zones come from the training-free estimator."""
+    _log.info("Wrote %d rows to %s.", statuses.total(), out)
+    _log_unclear_forward(estimated)
     for status, explanation in _EXPLANATIONS.items():
         if statuses[status]:
             _log.warning("%d of %d frames are %s: %s.", statuses[status], statuses.total(), status, explanation)
 
 
-def log_unclear_forward(sessions: Iterable[Session]) -> None:
-    """For runs whose zones come from the training-free estimator."""
+def _log_unclear_forward(sessions: Iterable[Session]) -> None:
     forwards = [(session.name, session.forward) for session in sessions]
     if names := [name for name, forward in forwards if forward is None]:
         message = "No zones or angles for %s: learning where forward is takes at least %d faces in a session."

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dpen_jax.core.errors import UserError
-from dpen_jax.core.files import PathLike, check_output
+from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import FrameRow, FrameSource, read_frames_table
 from dpen_jax.core.parallel import map_ahead
 from dpen_jax.core.progress import progress_bar
@@ -18,6 +18,7 @@ from dpen_jax.core.track import Status, track_writer
 from dpen_jax.faces.table_faces import TableFaces, find_table_faces
 from dpen_jax.inference import summary
 from dpen_jax.inference.observations import Models, Observation, Pending
+from dpen_jax.inference.outputs import check_outputs
 from dpen_jax.inference.session import Prediction, Session
 from dpen_jax.inference.settings import PredictSettings
 from dpen_jax.media.frames import frame_size, is_video, read_frames, reading_runs
@@ -55,10 +56,9 @@ def write_table_track(
     """Writes the track of a frames table. `frame` counts the table's rows from 0."""
     rows = read_frames_table(table).rows
     media = {source.path for row in rows for source in (row.face, row.scene) if source}
-    check_output(out, inputs=[table, *media], overwrite=overwrite)
+    check_outputs(out, None, [table, *media], overwrite)
     loaded = Models(models)
-    if loaded.needs_scene and not any(row.scene for row in rows):
-        raise UserError(f"{table} names no scene, and the gaze model needs one. Add a scene column.")
+    loaded.check_scene(any(row.scene for row in rows), f"Add a scene column to {table}.")
     run = _TableRun(rows, loaded, settings or PredictSettings())
     predictions = run.predict()
     statuses = collections.Counter(prediction.track.status for prediction in predictions)
@@ -67,9 +67,7 @@ def write_table_track(
     with track_writer(out) as write_row:
         for prediction in predictions:
             write_row(prediction.track)
-    summary.log_statuses(statuses)
-    if not loaded.zones:
-        summary.log_unclear_forward(run.sessions)
+    summary.log_run(out, statuses, [] if loaded.zones else run.sessions)
 
 
 class _TableRun:

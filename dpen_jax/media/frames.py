@@ -34,7 +34,7 @@ def frame_size(source: FrameSource) -> tuple[int, int]:
 def read_frames(sources: Iterable[FrameSource], *, roughly: bool = False) -> Iterator[np.ndarray | UnreadableMedia]:
     """Each source's picture, or why there is none. Fastest when each video's times ascend.
 
-    `roughly` settles for a key frame some seconds earlier, where that spares decoding.
+    `roughly` settles for the key frame before each time, except in a video's first seconds, which may hold only one.
     Sources that name the same frame may share one array: copy it before drawing on it.
     """
     videos: collections.OrderedDict[str, _VideoCursor] = collections.OrderedDict()
@@ -101,11 +101,11 @@ class _VideoCursor:
         info = self._reader.info
         frame = None
         if not info.duration_s or time_s < info.duration_s + _SEEK_BEYOND_S:
-            if not self._time_s <= max(time_s, 0) <= self._time_s + _SEEK_BEYOND_S:
+            roughly = roughly and time_s > _SEEK_BEYOND_S
+            if roughly or not self._time_s <= max(time_s, 0) <= self._time_s + _SEEK_BEYOND_S:
                 self._cursor = FrameCursor(self._reader.frames(time_s), info.fps)
-                if roughly and self._cursor.current:
-                    self._time_s = self._cursor.current.time_s
-                    return self._cursor.current
+            if roughly and self._cursor.current:
+                time_s = self._cursor.current.time_s
             self._time_s = max(time_s, 0)
             frame = self._cursor.nearest(time_s)
         if frame is None:

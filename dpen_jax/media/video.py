@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from dpen_jax.core.files import PathLike
-from dpen_jax.media.images import MAX_PIXELS, UnreadableMedia, check_picture_size, open_media
+from dpen_jax.media.container import open_container
+from dpen_jax.media.images import MAX_PIXELS, UnreadableMedia, check_picture_size
 
 MAX_DURATION_S = 48 * 3600
 # Times in tables are often rounded to the millisecond.
@@ -61,25 +62,38 @@ class VideoFrame:
         return self._image
 
 
+class Decoder:
+    """Decodes a PyAV video stream, carrying on past damage."""
+
+    def __init__(self, container: Any, stream: Any) -> None:
+        self._container, self._stream = container, stream
+        self.fps = float(stream.average_rate or stream.guessed_rate or _FPS_IF_UNSTATED)
+        self.met_damage = False
+
+    def pictures(self) -> Iterator[Any]:
+        import av
+
+        try:
+            for packet in self._container.demux(self._stream):
+                try:
+                    yield from packet.decode()
+                except av.FFmpegError:
+                    self.met_damage = True
+        except av.FFmpegError:
+            self.met_damage = True
+            with contextlib.suppress(av.FFmpegError):
+                yield from self._stream.decode(None)
+
+
 class VideoReader:
     """An open video file. Time 0 is its first frame. `threads=0` lets the decoder use every core."""
 
     def __init__(self, path: PathLike, threads: int = 0) -> None:
-        import av
-
         self.path = path
-        self.damaged_packets = 0
         with contextlib.ExitStack() as resources:
-            file = resources.enter_context(open_media(path))
-            # Without the whitelist, a playlist posing as a video could make FFmpeg fetch from the network.
-            options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS)}
-            try:
-                self._container = resources.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
-            except (av.FFmpegError, OSError) as error:
-                raise UnreadableMedia(
-                    f"{path} is not a readable video. If its recording was cut off, repair it or use another copy."
-                ) from error
+            self._container = resources.enter_context(open_container(path))
             self._stream = self._picture_stream(threads)
+            self.decoder = Decoder(self._container, self._stream)
             self._start()
             self._resources = resources.pop_all()
 
@@ -92,7 +106,7 @@ class VideoReader:
         for earlier_s in (0, 1, 4, 16, 64, start_s + 1):
             target_s = start_s - earlier_s + (self._origin_s or 0)
             self._seek(target_s)
-            frames = timed_frames(self._decode(), self.info.fps, self._origin_s)
+            frames = timed_frames(self.decoder.pictures(), self.info.fps, self._origin_s)
             first = next(frames, None)
             if first and first.time_s <= max(start_s, 0) + TIME_TOLERANCE_S:
                 break
@@ -116,7 +130,7 @@ class VideoReader:
         duration_s = duration_s or (self._container.duration or 0) / 1e6
         if duration_s > MAX_DURATION_S:
             raise UnreadableMedia(f"{self.path} is over the limit of {MAX_DURATION_S // 3600} hours a video. Split it.")
-        decoded = self._decode()
+        decoded = self.decoder.pictures()
         if (first := next(decoded, None)) is None:
             raise UnreadableMedia(
                 f"{self.path} has no frame that can be decoded: it is damaged, "
@@ -124,7 +138,7 @@ class VideoReader:
             )
         self._origin_s: float | None = first.time
         self._unread: Iterator[Any] | None = itertools.chain([first], decoded)
-        fps = float(stream.average_rate or stream.guessed_rate or _FPS_IF_UNSTATED)
+        fps = self.decoder.fps
         self.info = VideoInfo(*VideoFrame(0, 0, first).size, fps, duration_s, stream.frames or round(duration_s * fps))
 
     def _seek(self, time_s: float) -> None:
@@ -134,20 +148,6 @@ class VideoReader:
             self._container.seek(round(time_s / self._stream.time_base), stream=self._stream)
         except av.FFmpegError as error:
             raise UnreadableMedia(f"cannot seek in {self.path}. Convert it to MP4.") from error
-
-    def _decode(self) -> Iterator[Any]:
-        import av
-
-        try:
-            for packet in self._container.demux(self._stream):
-                try:
-                    yield from packet.decode()
-                except av.FFmpegError:
-                    self.damaged_packets += 1
-        except av.FFmpegError:
-            self.damaged_packets += 1
-            with contextlib.suppress(av.FFmpegError):
-                yield from self._stream.decode(None)
 
 
 def probe_video(path: PathLike) -> VideoInfo:
@@ -166,7 +166,7 @@ def read_video(path: PathLike, start_s: float = 0.0) -> Iterator[VideoFrame]:
         if last_s + 1 / reader.info.fps < reader.info.duration_s - _MISSING_END_S:
             message = "%s is truncated: its pictures end at %.1f s of %.1f s. Keeping the frames that decode."
             _log.warning(message, path, last_s, reader.info.duration_s)
-        elif reader.damaged_packets:
+        elif reader.decoder.met_damage:
             _log.warning("%s is damaged or truncated. Keeping the frames that decode.", path)
 
 
