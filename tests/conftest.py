@@ -39,3 +39,30 @@ def command():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def drawn_table(tmp_path_factory):
+    """45 rows of drawn faces with points and zones: three sessions train, one validates, one tests."""
+    from tests.drawn_table import write_drawn_table
+
+    return write_drawn_table(tmp_path_factory.mktemp("drawn"))
+
+
+def _tiny_run(config_name):
+    @pytest.fixture(scope="session")
+    def run(drawn_table, tmp_path_factory):
+        from dpen_jax.training.run import train
+        from tests.drawn_table import tiny_config
+
+        folder = tmp_path_factory.mktemp(config_name)
+        train(tiny_config(config_name, drawn_table), folder)
+        return folder
+
+    return run
+
+
+# Finished run folders, trained on `drawn_table`. Copy one before changing it.
+gaze_run = _tiny_run("dpen_small")
+plus_run = _tiny_run("dpen_plus_small")
+zone_run = _tiny_run("zones_small")

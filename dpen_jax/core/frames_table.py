@@ -18,7 +18,7 @@ from dpen_jax.core.sheets import Sheet, canonical, read_sheet, sheet_writer
 SPLITS = ("train", "validation", "test")
 COLUMNS = ("subject", "session", "split", "face", "face_time_s", "scene", "scene_time_s", "x_px", "y_px", "zone")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
-_SPLIT_SYNONYMS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+SPLIT_SYNONYMS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ def read_frames_table(path: PathLike) -> FramesTable:
         frame_sources(sheet, "scene"),
         _points(sheet),
         [canonical(zone) or None for zone in sheet.text("zone")],
-        _splits(sheet),
+        read_splits(sheet),
         strict=True,
     )
     rows: list[FrameRow] = []
@@ -142,11 +142,11 @@ def _points(sheet: Sheet) -> list[tuple[float, float] | None]:
     return [None if math.isnan(x) else (x, y) for x, y in points.tolist()]
 
 
-def _splits(sheet: Sheet) -> Sequence[str | None]:
+def read_splits(sheet: Sheet) -> Sequence[str | None]:
     cells = sheet.text("split")
     if not any(cells):
         return [None] * len(sheet)
-    names = {cell: _SPLIT_SYNONYMS.get(canonical(cell), canonical(cell)) for cell in set(cells)}
+    names = {cell: SPLIT_SYNONYMS.get(canonical(cell), canonical(cell)) for cell in set(cells)}
     for row, cell in enumerate(cells):
         if names[cell] not in SPLITS:
             raise sheet.error(row, f"split is {cell!r}. Use train, validation or test on every row, or on none.")

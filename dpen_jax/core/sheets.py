@@ -1,14 +1,14 @@
 """The one reader and writer of delimited text: tables, tracks, recording lists and gaze exports."""
 
+import array
 import contextlib
 import csv
 import dataclasses
 import io
 import itertools
 import math
-import operator
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ MAX_BYTES = 2 * 2**30
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 100
 _MAX_HEADER_CHARACTERS = 2**16
+_ROWS_IN_BLOCK = 256
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ESCAPED_FORMULA_STARTS = tuple(f"'{start}" for start in _FORMULA_STARTS)
@@ -39,7 +40,7 @@ class Sheet:
     path: str
     delimiter: str
     lines: Sequence[int]
-    cells: dict[str, Sequence[str]]
+    cells: Mapping[str, Iterable[str]]
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -52,7 +53,7 @@ class Sheet:
 
     def text(self, column: str) -> list[str]:
         """The column's cells, trimmed; all empty if the file has no such column."""
-        cells = self.cells.get(canonical(column), [""] * len(self))
+        cells = list(self.cells.get(canonical(column), [""] * len(self)))
         clean = {cell: _unescape(cell.strip()) for cell in set(cells)}
         return [clean[cell] for cell in cells]
 
@@ -60,7 +61,7 @@ class Sheet:
         """The column as float64, with NaN for empty cells. Reads decimal commas."""
         cells = self.cells.get(canonical(column), [""] * len(self))
         try:
-            values = np.array([cell or "nan" for cell in cells], dtype=np.float64)
+            values = np.array([float(cell) if cell else math.nan for cell in cells])
         except ValueError:
             values = self._numbers_as_typed(column)
         if np.isinf(values).any():
@@ -92,6 +93,21 @@ class Sheet:
         return self.delimiter == ";" or any("," in c and not _THOUSANDS_OR_DECIMALS.fullmatch(c) for c in cells)
 
 
+class _PackedCells:
+    """A column in NUL-joined blocks. Millions of separate strings take four times the memory and twice the time."""
+
+    def __init__(self) -> None:
+        self._blocks: list[str] = []
+
+    def extend(self, cells: Sequence[str]) -> None:
+        self._blocks.append("\0".join(cells))
+        if self._blocks[-1].count("\0") >= len(cells):
+            raise csv.Error("it holds NUL characters")
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(block.split("\0") for block in self._blocks)
+
+
 def read_sheet(path: PathLike, required: Collection[str], optional: Collection[str] | None = None) -> Sheet:
     """Reads UTF-8 delimited text. The header is the first line that names every `required` column.
 
@@ -106,9 +122,12 @@ def read_sheet(path: PathLike, required: Collection[str], optional: Collection[s
             if header.count(header[index]) > 1:
                 raise UserError(f"{path} has two columns named {header[index]}. Remove or rename one.")
         body = itertools.chain(filter(None, start[header_index + 1 :]), file)
-        lines, rows = _read_rows(str(path), body, delimiter, header, header_index + 1, operator.itemgetter(*kept, 0))
-    cells = {header[index]: [row[position] for row in rows] for position, index in enumerate(kept)}
-    return Sheet(str(path), delimiter, lines, dict(cells))
+        lines, cells = array.array("q"), {header[index]: _PackedCells() for index in kept}
+        rows = _read_rows(str(path), body, delimiter, header, header_index + 1, lines)
+        while columns := list(zip(*itertools.islice(rows, _ROWS_IN_BLOCK), strict=False)):
+            for index in kept:
+                cells[header[index]].extend(columns[index])
+    return Sheet(str(path), delimiter, lines, cells)
 
 
 @contextlib.contextmanager
@@ -159,9 +178,10 @@ def _find_header(path: str, start: Sequence[str], required: Collection[str]) -> 
 
 
 def _read_rows(
-    path: str, body: Iterable[str], delimiter: str, header: list[str], offset: int, pick: Callable[[list[str]], Any]
-) -> tuple[list[int], list[Sequence[str]]]:
-    lines, rows, width = [], [], len(header)
+    path: str, body: Iterable[str], delimiter: str, header: list[str], offset: int, lines: MutableSequence[int]
+) -> Iterator[list[str]]:
+    """Yields the rows that hold data, and adds their line numbers to `lines`."""
+    width = len(header)
     reader = csv.reader(body, _dialect(delimiter))
     for cells in reader:
         if not any(map(str.strip, cells)):
@@ -177,8 +197,7 @@ def _read_rows(
         if cells[0][-1:].casefold() == header[0][-1:] and [canonical(c.lstrip("\ufeff")) for c in cells] == header:
             continue
         lines.append(offset + reader.line_num)
-        rows.append(pick(cells))
-    return lines, rows
+        yield cells
 
 
 def _dialect(separator: str) -> type[csv.Dialect]:

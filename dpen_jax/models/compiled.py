@@ -9,9 +9,9 @@ import jax
 from dpen_jax.core.config import ModelConfig
 from dpen_jax.core.errors import UserError
 from dpen_jax.models.fast import FastLayers
+from dpen_jax.models.hardware import compute_dtype, keep_compiled_programs
 from dpen_jax.models.layers import Layers
 from dpen_jax.models.networks import NetworkFunction, build_network
-from dpen_jax.models.platform import compute_dtype, keep_compiled_programs
 
 Arrays = Mapping[str, Any]
 Outputs = dict[str, jax.Array]

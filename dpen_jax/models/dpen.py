@@ -55,7 +55,7 @@ class GazeRegression(nnx.Module):
     def __call__(self, images: Images, calibration: Array | None, key: Array | None) -> Float[Array, "batch 2"]:
         features = self.trunk(images, calibration)
         weighted = self.dropout(nnx.relu(features * self.spatial_weighting(features)), rngs=key)
-        return full_precision(self.head(weighted.reshape(len(weighted), -1)))
+        return full_precision(self.head(weighted.reshape(weighted.shape[0], -1)))
 
 
 class DPEN(nnx.Module):

@@ -41,7 +41,7 @@ class Appearance(nnx.Module):
         self.output = layers.dense(self.trunk.map_size(size) ** 2 * self.trunk.outputs, config.hidden // 2)
 
     def __call__(self, crop: Images) -> Float[Array, "batch features"]:
-        return nnx.relu(self.output(self.trunk(crop).reshape(len(crop), -1)))
+        return nnx.relu(self.output(self.trunk(crop).reshape(crop.shape[0], -1)))
 
 
 class DPENPlus(nnx.Module):
@@ -64,7 +64,7 @@ class DPENPlus(nnx.Module):
         )
         # One network sees both eyes, the right one mirrored.
         eyes = self.eye(jnp.stack([left, right[:, :, ::-1]], axis=1).reshape(-1, *left.shape[1:]))
-        appearance = jnp.concatenate([self.face(face), eyes.reshape(len(face), -1)], axis=1)
+        appearance = jnp.concatenate([self.face(face), eyes.reshape(face.shape[0], -1)], axis=1)
         geometry = self.geometry_norm(inputs["geometry"])
         hidden = nnx.relu(self.hidden(jnp.concatenate([self.dropout(appearance, rngs=dropout_key), geometry], axis=1)))
         offset = 0.2 * full_precision(self.offset(jnp.concatenate([hidden, geometry], axis=1)))

@@ -95,7 +95,7 @@ class DenseHead(nnx.Module):
         self.output = layers.dense(config.hidden, zones, gain=0.1)
 
     def __call__(self, features: Images, key: Array | None) -> dict[str, Array]:
-        x = features.reshape(len(features), -1)
+        x = features.reshape(features.shape[0], -1)
         for index, dense in enumerate(self.hidden):
             x = self.dropout(nnx.relu(dense(x)), rngs=None if key is None else random.fold_in(key, index))
         return {"logits": full_precision(self.output(x))}

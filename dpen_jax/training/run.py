@@ -14,7 +14,7 @@ from dpen_jax.core.identity import rows_fingerprint
 from dpen_jax.evaluation.run import evaluate
 from dpen_jax.evaluation.summary import print_metrics
 from dpen_jax.models.bundle import FOLDER_IN_RUN
-from dpen_jax.models.platform import keep_compiled_programs
+from dpen_jax.models.hardware import keep_compiled_programs
 from dpen_jax.training.checkpoints import Checkpoints
 from dpen_jax.training.experiment import Experiment
 from dpen_jax.training.finish import fit_radius, gather_weights, make_bundle

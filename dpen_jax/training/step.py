@@ -14,8 +14,8 @@ from dpen_jax.data.augment import augment
 from dpen_jax.data.batches import Batch
 from dpen_jax.models.fast import FastLayers
 from dpen_jax.models.fast.split_dense import SplitKernel, by_column
+from dpen_jax.models.hardware import compute_dtype
 from dpen_jax.models.networks import NetworkFunction, Weights, build_network, named_arrays
-from dpen_jax.models.platform import compute_dtype
 from dpen_jax.training.mesh import by_row, replicated
 from dpen_jax.training.tasks import Task
 

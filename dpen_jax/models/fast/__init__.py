@@ -8,7 +8,7 @@ from flax import nnx
 from dpen_jax.models.fast.batch_norm import FastBatchNorm
 from dpen_jax.models.fast.max_pool import max_pool
 from dpen_jax.models.fast.split_dense import SplitDense
-from dpen_jax.models.fast.stem import FastStem, FoldedStem
+from dpen_jax.models.fast.stem import BlockedStem, FoldedStem, PoolFirstStem
 from dpen_jax.models.layers import Layers
 
 
@@ -22,7 +22,8 @@ class FastLayers(Layers):
             # Nothing has been timed on a TPU, so it gets only the rewrite that removes arithmetic.
             self.stem_class = FoldedStem
         else:
-            self.stem_class, self.norm_class = FastStem, FastBatchNorm
+            self.stem_class = PoolFirstStem if platform == "cpu" else BlockedStem
+            self.norm_class = FastBatchNorm
             self.max_pool = max_pool  # type: ignore[method-assign]
 
     def wide_dense(self, inputs: int, outputs: int, *, gain: float = 1.0) -> nnx.Linear:

@@ -24,17 +24,19 @@ class FoldedStem(Stem):
         return Layers.max_pool(nnx.relu(self.norm(_convolve(_plain, images, constants, kernel))), (1, 1))
 
 
-class FastStem(Stem):
-    """Also convolves blocks of pixels, and pools before it normalises, which leaves a quarter of the values."""
+class PoolFirstStem(Stem):
+    """Also pools before it normalises, which leaves a quarter of the values to normalise."""
+
+    def convolve(self, images: Images, kernel: Kernel) -> Images:
+        return _plain(images, kernel)
 
     def __call__(self, images: Images, constants: Array | None = None) -> Images:
         norm = self.norm
         scale, bias = norm.scale[...], norm.bias[...]  # type: ignore[index]
         # Pooling commutes with a positive scale only, so the scale's sign moves into the kernel.
         sign = jnp.where(scale < 0, -1, 1).astype(scale.dtype)
-        divides = images.shape[1] % 2 == 0 and images.shape[2] % 4 == 0
         kernel = (self.conv.kernel[...] * sign).astype(images.dtype)
-        y = _convolve(_blocked if divides else _plain, images, constants, kernel)
+        y = _convolve(self.convolve, images, constants, kernel)
         if norm.use_running_average:
             mean, variance = norm.mean[...] * sign, norm.var[...]
         else:
@@ -42,6 +44,14 @@ class FastStem(Stem):
             remember(norm, mean * sign, variance)
         normalised = (max_pool(y, (1, 1)) - mean) * (jax.lax.rsqrt(variance + norm.epsilon) * scale * sign) + bias
         return nnx.relu(normalised.astype(images.dtype))
+
+
+class BlockedStem(PoolFirstStem):
+    """Also convolves blocks of pixels. On a CPU that makes the kernel's gradient slower, so it is for GPUs."""
+
+    def convolve(self, images: Images, kernel: Kernel) -> Images:
+        divides = images.shape[1] % 2 == 0 and images.shape[2] % 4 == 0
+        return _blocked(images, kernel) if divides else _plain(images, kernel)
 
 
 def _convolve(

@@ -1,0 +1,21 @@
+"""The recommended gaze model, for a GPU or TPU."""
+
+from dpen_jax.core.config import AugmentConfig, Config, ModelConfig, TrainConfig
+
+
+def get_config() -> Config:
+    return Config(
+        model=ModelConfig(
+            network="dpen_plus",
+            image_size=128,
+            eye_size=64,
+            blocks=(2, 2, 2),
+            hidden=256,
+            dropout=0.2,
+            pretrained="timm/resnet18.tv_in1k",
+        ),
+        augment=AugmentConfig(scene_shift=0.15, crop_shift=0.04, crop_zoom=0.06, colour=0.3),
+        train=TrainConfig(
+            steps=6000, batch_size=128, learning_rate=1e-3, schedule="cosine", weight_decay=0.05, checkpoint_every=500
+        ),
+    )
