@@ -13,7 +13,7 @@ from dpen_jax.core.config_files import override
 from dpen_jax.core.zones import PAPER_ZONES
 from dpen_jax.data.batches import Batch
 from dpen_jax.models.compiled import compile_inference
-from dpen_jax.models.hardware import compute_dtype, keep_compiled_programs
+from dpen_jax.models.hardware import compute_dtype, keep_compiled_programs, reuse_freed_memory
 from dpen_jax.models.preprocessing import Preprocessing
 from dpen_jax.training.mesh import by_row, data_mesh
 from dpen_jax.training.starting_weights import starting_weights
@@ -28,6 +28,7 @@ _SESSIONS = 11
 def time_step(config: Config, steps: int) -> dict[str, Any]:
     """Augmentation, forward, loss, backward and Adam, with the batches already on the devices."""
     keep_compiled_programs(config.train.compilation_cache)
+    reuse_freed_memory()
     size, zones = config.train.batch_size, _zones(config)
     mesh = data_mesh(size)
     trainer = Trainer(config, make_task(config, np.ones(len(zones))), len(zones), total_steps=10**6, mesh=mesh)

@@ -1,12 +1,17 @@
 """Choices that depend on the hardware, and the cache of compiled programs."""
 
+import ctypes
 import os
+import platform
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from dpen_jax.core.files import cache_dir
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
 
 def compute_dtype(precision: str = "auto") -> Any:
@@ -20,3 +25,10 @@ def keep_compiled_programs(folder: str = "") -> None:
     folder = folder or os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(cache_dir() / "compiled")
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def reuse_freed_memory() -> None:
+    """Stops glibc returning each step's large buffers to the system, only to fault them in again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30), (_M_TOP_PAD, 2**28)):
+            ctypes.CDLL(None).mallopt(option, value)

@@ -12,9 +12,9 @@ from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.core.identity import rows_fingerprint
 from dpen_jax.evaluation.run import evaluate
-from dpen_jax.evaluation.summary import print_metrics
 from dpen_jax.models.bundle import FOLDER_IN_RUN
-from dpen_jax.models.hardware import keep_compiled_programs
+from dpen_jax.models.hardware import keep_compiled_programs, reuse_freed_memory
+from dpen_jax.reports.evaluation_tables import print_metrics
 from dpen_jax.training.checkpoints import Checkpoints
 from dpen_jax.training.experiment import Experiment
 from dpen_jax.training.finish import fit_radius, gather_weights, make_bundle
@@ -38,6 +38,7 @@ def train(config: Config, workdir: PathLike) -> epath.Path:
     folder, leads = epath.Path(workdir), jax.process_index() == 0
     table = read_frames_table(config.data.table)
     keep_compiled_programs(config.train.compilation_cache)
+    reuse_freed_memory()
     with (
         stop_requests() as request,
         claim(folder, config, rows_fingerprint(table)) if leads else contextlib.nullcontext(),
