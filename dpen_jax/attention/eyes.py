@@ -10,6 +10,7 @@ from dpen_jax.attention.spans import TOLERANCE_S
 
 _MODE_BIN_DEG = 2.0
 _MODE_REACH_DEG = 4.0
+_MODE_CANDIDATES = 100
 _MODE_STEPS = 3
 _MODE_ROWS = 50_000
 _OPEN_QUANTILE = 0.75
@@ -40,23 +41,21 @@ def road_center(session: Session, settings: Settings) -> RoadCenter | None:
     if not known.any():
         return None
     angles_deg, length_s = np.stack([session.yaw_deg[known], session.pitch_deg[known]]), session.length_s[known]
-    stride = -(-len(length_s) // _MODE_ROWS)
-    mode_deg = _mode(angles_deg[:, ::stride], length_s[::stride])
+    # One long stare at the dials can be denser than gaze that roams over the road.
+    on_road = session.in_zones(lambda zone: settings.zones[zone] == "road")[known]
+    rows = np.flatnonzero(on_road) if on_road.any() else np.arange(len(length_s))
+    rows = rows[:: -(-len(rows) // _MODE_ROWS)]
+    mode_deg = _mode(angles_deg[:, rows], length_s[rows])
     inside = _angle_between_deg(angles_deg, mode_deg) <= settings.road_center.radius_deg + _ROUNDING
     return RoadCenter(float(mode_deg[0]), float(mode_deg[1]), float(length_s[inside].sum()), float(length_s.sum()))
 
 
 def eye_closure(session: Session, settings: Settings) -> Closure | None:
     """None if the track has neither eye_openness nor a closed zone, since its tracker may not see closures."""
-    is_closed_zone = settings.glances.closed_zones.__contains__
-    closed, measured = session.in_zones(is_closed_zone), ~np.isnan(session.eye_openness)
+    closed, measured = session.in_zones(settings.glances.closed_zones.__contains__), ~np.isnan(session.eye_openness)
     if measured.any():
-        known = measured | closed
-        if (measured & ~closed).any():
-            # Trackers differ in their unit, and people in how wide their eyes open.
-            wide_open = np.quantile(session.eye_openness[measured & ~closed], _OPEN_QUANTILE)
-            closed = closed | (session.eye_openness <= settings.perclos.max_openness * wide_open + _ROUNDING)
-    elif any(map(is_closed_zone, session.zone_names)):
+        known, closed = measured | closed, closed | _barely_open(session, closed, settings)
+    elif closed.any():
         known = session.zone != UNKNOWN
     else:
         return None
@@ -68,6 +67,18 @@ def eye_closure(session: Session, settings: Settings) -> Closure | None:
     return Closure(float(session.length_s[closed].sum()), float(session.length_s[known].sum()), ends_s, share)
 
 
+def _barely_open(session: Session, closed: np.ndarray, settings: Settings) -> np.ndarray:
+    open_rows = ~np.isnan(session.eye_openness) & ~closed
+    if not open_rows.any():
+        return open_rows
+    # Trackers differ in their unit, and people in how wide their eyes open.
+    wide_open = np.quantile(session.eye_openness[open_rows], _OPEN_QUANTILE)
+    narrow = session.eye_openness <= settings.perclos.max_openness * wide_open + _ROUNDING
+    # The lids also drop with a look down. A tracker that has a closed zone has told the two apart.
+    looking_elsewhere = session.in_zones(lambda zone: settings.zones[zone] != "road")
+    return narrow & ~looking_elsewhere if closed.any() else narrow
+
+
 def _time_in_windows(session: Session, rows: np.ndarray, ends_s: np.ndarray, window_s: float) -> np.ndarray:
     total_s = np.cumsum(session.length_s * rows)
     knots_s = np.stack([session.time_s, session.end_s], axis=1).ravel()
@@ -76,10 +87,13 @@ def _time_in_windows(session: Session, rows: np.ndarray, ends_s: np.ndarray, win
 
 
 def _mode(angles_deg: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The fullest bin, then a few steps of mean shift so that the bins' edges do not matter."""
+    """The bin with the fullest surroundings, then a few steps of mean shift to get off the bins' grid."""
     bins = np.round(angles_deg / _MODE_BIN_DEG)
-    _, first, bin_of_row = np.unique(bins[0] + 1j * bins[1], return_index=True, return_inverse=True)
-    mode_deg = angles_deg[:, first[np.bincount(bin_of_row, weights).argmax()]]
+    places, first, bin_of_row = np.unique(bins[0] + 1j * bins[1], return_index=True, return_inverse=True)
+    totals = np.bincount(bin_of_row, weights)
+    fullest = np.argsort(-totals, kind="stable")[:_MODE_CANDIDATES]
+    surroundings = np.abs(places[fullest, None] - places) * _MODE_BIN_DEG <= _MODE_REACH_DEG
+    mode_deg = angles_deg[:, first[fullest[(surroundings @ totals).argmax()]]]
     for _ in range(_MODE_STEPS):
         near = np.hypot(*(angles_deg - mode_deg[:, None])) <= _MODE_REACH_DEG
         mode_deg = np.average(angles_deg[:, near], axis=1, weights=weights[near])

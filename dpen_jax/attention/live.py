@@ -23,6 +23,8 @@ class LiveAlerts:
             print(event.message)
     """
 
+    _frame: Span | None
+
     def __init__(self, settings: Settings | None = None, tasks: Sequence[Task] = ()) -> None:
         self.settings = settings or load_settings()
         self._tasks = tasks
@@ -59,7 +61,7 @@ class LiveAlerts:
     def _start_session(self) -> None:
         self._rules = make_rules(self.settings, self._tasks)
         self._filter = GlanceFilter(self.settings.glances)
-        self._frame: Span | None = None
+        self._frame = None
         self._steps_s: collections.deque[float] = collections.deque(maxlen=_STEPS_REMEMBERED)
 
     def _known_zone(self, zone: str | None) -> str | None:

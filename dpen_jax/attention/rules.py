@@ -32,7 +32,8 @@ class Rule(abc.ABC):
         self.profile = profile
         self.title = settings.profiles[profile].title
         self.ongoing: Event | None = None
-        self._roles: dict[str | None, str] = {None: "unknown", **settings.zones, **settings.profiles[profile].zones}
+        self._roles: dict[str | None, str] = {None: "unknown"}
+        self._roles.update((*settings.zones.items(), *settings.profiles[profile].zones.items()))
         self._counted = {zone for zone, role in self._roles.items() if role in settings.profiles[profile].counted}
 
     @abc.abstractmethod

@@ -1,7 +1,7 @@
 """The attention report: from a track to a page and its JSON."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -110,15 +110,24 @@ def _object_verdicts(
         return "needs --boxes or --detect"
     if np.isnan(session.x_px).all():
         return "needs x_px and y_px in the track"
-    sightings = _listed(boxes, footage.scene) if boxes else _detected(detector, session, footage, settings)
+    if boxes:
+        sightings = _listed(boxes, footage.scene_chapters(session))
+    else:
+        sightings = _detected(detector, session, footage, settings)
     return judge_objects(session, follow_objects(sightings), settings)
 
 
-def _listed(path: PathLike, scene: str) -> list[Sighting]:
+def _listed(path: PathLike, chapters: Mapping[str, float]) -> list[Sighting]:
     boxes = read_boxes(path)
-    if not len(times_s := boxes.times_s(scene)):
+    sightings: list[Sighting] = [
+        (start_s + time_s, boxes.at(FrameSource(scene, time_s)))
+        for scene, start_s in chapters.items()
+        for time_s in boxes.times_s(scene).tolist()
+    ]
+    if not sightings:
+        scene = next(iter(chapters))
         raise UserError(f"{path} has no boxes for {scene}. Its scene column must name that video, relative to itself.")
-    return [(time_s, boxes.at(FrameSource(scene, time_s))) for time_s in times_s.tolist()]
+    return sightings
 
 
 def _detected(name: str | bool, session: Session, footage: Footage, settings: Settings) -> list[Sighting]:

@@ -115,9 +115,10 @@ def _curves(analysis: Analysis, edges_s: np.ndarray) -> list[tuple[str, np.ndarr
         lowest_s = np.interp(edges_s[1:], trace.time_s, trace.level_s)
         np.minimum.at(lowest_s, np.searchsorted(edges_s[1:-1], trace.time_s), trace.level_s)
         curves.append(("AttenD\nbuffer (s)", lowest_s, trace.level_s[0]))
-    if (closure := analysis.closure) and not np.isnan(closure.window_share).all():
+    if (closure := analysis.closure) and len(closure.window_share):
         share = np.interp(edges_s[1:], closure.window_end_s, closure.window_share, left=np.nan)
-        curves.append(("PERCLOS\n(%)", 100 * share, max(20, 110 * np.nanmax(closure.window_share))))
+        if np.isfinite(share).sum() > _COLUMNS / 20:
+            curves.append(("PERCLOS\n(%)", 100 * share, max(20, 110 * np.nanmax(share))))
     return curves
 
 

@@ -2,10 +2,9 @@
 
 import collections
 import dataclasses
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -14,9 +13,11 @@ from dpen_jax.attention.objects import VERDICTS
 from dpen_jax.attention.sessions import Session
 from dpen_jax.attention.summary import Data
 from dpen_jax.core.files import PathLike
-from dpen_jax.core.frames_table import FrameSource
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.reports import plots
+
+if TYPE_CHECKING:
+    from dpen_jax.media.recording import Recording
 
 # More would make a page too large to send or to scroll. The JSON lists everything.
 _MAX_EVENT_CARDS = 200
@@ -38,9 +39,7 @@ class Footage:
     """The videos of one session. Either may be missing."""
 
     def __init__(self, face: PathLike | None, scene: PathLike | None) -> None:
-        self.face = os.fspath(face) if face else None
-        self.scene = os.fspath(scene) if scene else None
-        self._info = {path: _probe(path) for path in (self.face, self.scene) if path}
+        self.face, self.scene = _recording(face), _recording(scene)
 
     def faces(self, times_s: Sequence[float]) -> Iterator[np.ndarray | None]:
         return _frames(self.face, times_s)
@@ -52,8 +51,15 @@ class Footage:
         """Even steps through the part of the road video that the session covers."""
         if not self.scene:
             return []
-        end_s = min(np.nanmax(session.scene_time_s), self._info[self.scene].duration_s or np.inf)
+        end_s = min(np.nanmax(session.scene_time_s), self.scene.info.duration_s or np.inf)
         return np.arange(max(np.nanmin(session.scene_time_s), 0), end_s, step_s).tolist()
+
+    def scene_chapters(self, session: Session) -> dict[str, float]:
+        """The files of the road video that the session covers, and when each starts."""
+        if not self.scene:
+            return {}
+        sources = {time_s: self.scene.source_at(time_s) for time_s in (0.0, *self.scene_times_s(session, 1.0))}
+        return {source.path: time_s - (source.time_s or 0.0) for time_s, source in sources.items()}
 
     def background(self, session: Session) -> np.ndarray | None:
         """A road frame from the middle of the session."""
@@ -63,14 +69,14 @@ class Footage:
     def notes(self, session: Session) -> list[str]:
         """Signs that these are not the track's videos."""
         notes = []
-        for path, times_s in ((self.face, session.time_s), (self.scene, session.scene_time_s)):
-            if path and 0 < (duration_s := self._info[path].duration_s) < np.nanmax(times_s) - _LENGTH_SLACK_S:
+        for video, times_s in ((self.face, session.time_s), (self.scene, session.scene_time_s)):
+            if video and 0 < (duration_s := video.info.duration_s) < np.nanmax(times_s) - _LENGTH_SLACK_S:
                 notes.append(
-                    f"{Path(path).name} ends at {duration_s:.1f} s, but the track goes on to "
+                    f"{Path(video.name).name} ends at {duration_s:.1f} s, but the track goes on to "
                     f"{np.nanmax(times_s):.1f} s. Later events have no frame from it."
                 )
         if self.scene:
-            info = self._info[self.scene]
+            info = self.scene.info
             if ((session.x_px > info.width) | (session.y_px > info.height)).sum() > np.isfinite(session.x_px).sum() / 2:
                 notes.append(f"Most gaze points lie outside the {info.width}×{info.height} road video. Is it resized?")
         return notes
@@ -129,20 +135,25 @@ def _marked(scene: np.ndarray, session: Session, row: int, item: Data | None = N
     return np.asarray(picture)
 
 
-def _probe(path: str) -> Any:
+def _recording(path: PathLike | None) -> "Recording | None":
+    if not path:
+        return None
+    from dpen_jax.media.recording import Recording
     from dpen_jax.media.video import probe_video
 
-    return probe_video(path)
+    # A wrong path should fail before the long work.
+    probe_video(path)
+    return Recording.starting_with(path)
 
 
-def _frames(path: str | None, times_s: Sequence[float]) -> Iterator[np.ndarray | None]:
+def _frames(video: "Recording | None", times_s: Sequence[float]) -> Iterator[np.ndarray | None]:
     """None where there is no video, no time or no such frame."""
-    if not path:
+    if not video:
         yield from [None] * len(times_s)
         return
     from dpen_jax.media.frames import read_frames
 
-    frames = read_frames(FrameSource(path, time_s) for time_s in times_s if not np.isnan(time_s))
+    frames = read_frames(video.source_at(time_s) for time_s in times_s if not np.isnan(time_s))
     for time_s in times_s:
         frame = None if np.isnan(time_s) else next(frames)
         yield frame if isinstance(frame, np.ndarray) else None
