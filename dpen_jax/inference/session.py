@@ -121,8 +121,7 @@ class Session:
         prediction = Prediction(row, outputs=seen.outputs, scene_size_px=seen.scene_size_px)
         if seen.scene_size_px and (point := self._point_px(gaze, model_point, seen.scene_size_px)):
             prediction.point_px = point[:2]
-            if self._looks_out(row.zone):
-                _place_on_scene(row, *point, seen.scene_size_px)
+            self._add_point(row, point, seen.scene_size_px)
         return prediction
 
     def _point_px(
@@ -135,20 +134,21 @@ class Session:
             return cabin.scene_point(gaze, size_px, self._settings)
         return None
 
-    def _looks_out(self, zone: str | None) -> bool:
-        """Whether a point on the scene is worth giving in this zone."""
-        if not self._models.gaze:
-            return _zone_roles().get(zone or "") == "road"
-        # A trained point outranks zones that were estimated without a clear forward.
-        if not self._models.zones and not (self.forward and self.forward.is_dominant):
-            return True
-        # The side windows may be in the scene's view; if not, the point falls outside it.
-        return zone in ("left", "right") or _zone_roles().get(zone or "") not in ("mirror", "away")
-
-
-def _place_on_scene(row: TrackRow, x_px: float, y_px: float, radius_px: float, size_px: tuple[int, int]) -> None:
-    inside = min(max(x_px, 0), size_px[0] - 1), min(max(y_px, 0), size_px[1] - 1)
-    if math.dist(inside, (x_px, y_px)) <= _EDGE_MARGIN * size_px[0]:
+    def _add_point(self, row: TrackRow, point_px: tuple[float, float, float], size_px: tuple[int, int]) -> None:
+        """Gives the row its point, unless that is off the scene or the gaze is inside the cabin."""
+        x_px, y_px, radius_px = point_px
+        inside = min(max(x_px, 0), size_px[0] - 1), min(max(y_px, 0), size_px[1] - 1)
+        if not math.dist(inside, (x_px, y_px)) <= _EDGE_MARGIN * size_px[0]:
+            return
+        role = _zone_roles().get(row.zone or "")
+        if not self._models.gaze and role != "road":
+            return
+        # The side windows may be in the scene's view.
+        if role in ("mirror", "away") and row.zone not in ("left", "right"):
+            if self._models.zones or (row.time_s is not None and self.forward and self.forward.is_dominant):
+                return
+            # A trained point outranks a zone estimated from stills or without a clear forward.
+            row.zone = row.zone_confidence = None
         row.x_px, row.y_px = round(inside[0], 2), round(inside[1], 2)
         row.radius_px = None if math.isnan(radius_px) else round(radius_px, 2)
 

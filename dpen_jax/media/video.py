@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import logging
+import math
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -19,6 +20,7 @@ MAX_DURATION_S = 48 * 3600
 # Times in tables are often rounded to the millisecond.
 TIME_TOLERANCE_S = 1e-3
 _FPS_IF_UNSTATED = 25.0
+_CLOCK_RESET_S, _LEAST_STEP_S = 0.5, 1e-4
 # A file that ends this much earlier than its header says has been cut short.
 _MISSING_END_S = 0.5
 # FFmpeg reports the counterclockwise turn that makes the picture upright.
@@ -71,6 +73,13 @@ class Decoder:
         self.met_damage = False
 
     def pictures(self) -> Iterator[Any]:
+        is_avi = self._container.format.name == "avi"
+        for picture in self._decode():
+            if is_avi:  # It stores no presentation times, and FFmpeg's guesses put B-frames out of order.
+                picture.pts = picture.dts
+            yield picture
+
+    def _decode(self) -> Iterator[Any]:
         import av
 
         try:
@@ -172,20 +181,17 @@ def read_video(path: PathLike, start_s: float = 0.0) -> Iterator[VideoFrame]:
 
 def timed_frames(decoded: Iterable[Any], fps: float, origin_s: float | None = None) -> Iterator[VideoFrame]:
     """Numbers PyAV frames and times them from `origin_s` (default: the first). Times always increase."""
-    previous = None
+    index, previous_s = None, -math.inf
     for picture in decoded:
         origin_s = picture.time if origin_s is None else origin_s
-        time_s = None if picture.time is None or origin_s is None else round(picture.time - origin_s, 6)
-        if previous is None:
-            previous = VideoFrame(round((time_s or 0) * fps), time_s or 0.0, picture)
-        else:
-            if time_s is None or time_s <= previous.time_s:
-                # A raw stream has no timestamps, and the clock of joined files starts again.
-                time_s = previous.time_s + 1 / fps
-                if picture.time is not None and picture.time - (origin_s or 0) < previous.time_s - 1:
-                    origin_s = picture.time - time_s
-            previous = VideoFrame(previous.index + 1, time_s, picture)
-        yield previous
+        time_s = None if picture.time is None or origin_s is None else picture.time - origin_s
+        if time_s is None or time_s < previous_s - _CLOCK_RESET_S:
+            # A raw stream has no timestamps, and the clock of files joined end to end starts again.
+            time_s = max(previous_s + 1 / fps, 0.0)
+            origin_s = origin_s if picture.time is None else picture.time - time_s
+        previous_s = round(max(time_s, previous_s + _LEAST_STEP_S), 6)
+        index = round(previous_s * fps) if index is None else index + 1
+        yield VideoFrame(index, previous_s, picture)
 
 
 def _converter() -> Any:
