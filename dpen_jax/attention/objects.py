@@ -13,8 +13,9 @@ from dpen_jax.scenes.objects import SceneObject
 VERDICTS = ("looked_at", "possibly", "missed", "unknown")
 # An object that is out of view for longer comes back as a new one, unless the boxes name it.
 _MAX_HIDDEN_S = 1.1
-# From one sighting to the next, a box's corners may move this many times its size.
-_MAX_SHIFT = 1.5
+# A box's corners may lie this many times its size from where they are expected.
+_MAX_SHIFT = 2.0
+_MAX_STEPS_AHEAD = 3
 
 Sighting = tuple[float, Sequence[SceneObject]]
 
@@ -30,6 +31,14 @@ class Trail:
 
     def box_at(self, times_s: np.ndarray) -> np.ndarray:
         return np.stack([np.interp(times_s, self.times_s, side) for side in zip(*self.boxes_px, strict=True)], axis=-1)
+
+    def expected_box(self, time_s: float) -> np.ndarray:
+        """Where the box will be if it keeps its last speed."""
+        last_px = np.array(self.boxes_px[-1])
+        if len(self.times_s) < 2:
+            return last_px
+        steps = (time_s - self.times_s[-1]) / (self.times_s[-1] - self.times_s[-2])
+        return last_px + (last_px - self.boxes_px[-2]) * min(steps, _MAX_STEPS_AHEAD)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +66,7 @@ def follow_objects(sightings: Iterable[Sighting]) -> list[Trail]:
     recent: list[Trail] = []
     for time_s, objects in sightings:
         recent = [trail for trail in recent if time_s - trail.times_s[-1] <= _MAX_HIDDEN_S]
-        matches = _match(recent, objects)
+        matches = _match(recent, objects, time_s)
         for index, found in enumerate(objects):
             if found.object_id is not None:
                 trail = named.setdefault((found.label, found.object_id), Trail(found.object_id, found.label))
@@ -80,21 +89,33 @@ def judge_objects(session: Session, trails: Sequence[Trail], settings: Settings)
     steps_s = np.diff(np.unique([time_s for trail in trails for time_s in trail.times_s]))
     step_s = float(np.median(steps_s if len(steps_s) else session.length_s))
     off_road = session.in_zones(lambda zone: settings.zones[zone] != "road")
-    verdicts = []
+    in_view = []
+    nearest_px = np.full(len(session.time_s), np.nan)
     for trail in trails:
         first, last = np.searchsorted(times_s, [trail.times_s[0] - step_s / 2, trail.times_s[-1] + step_s / 2])
         visible = rows[first:last][_in_view(trail, times_s[first:last], max(_MAX_HIDDEN_S, 1.5 * step_s))]
         if len(visible):
-            verdicts.append(_judge(session, trail, visible, off_road[visible], settings.objects))
-    return verdicts
+            in_view.append((trail, visible))
+            nearest_px[visible] = np.fmin(nearest_px[visible], _distance_px(session, trail, visible))
+    return [_judge(session, trail, at, off_road[at], nearest_px[at], settings.objects) for trail, at in in_view]
 
 
-def _match(trails: Sequence[Trail], objects: Sequence[SceneObject]) -> dict[int, Trail]:
+def _distance_px(session: Session, trail: Trail, rows: np.ndarray) -> np.ndarray:
+    """From the point of gaze to the box: 0 inside it, NaN without a point."""
+    boxes_px, points_px = (
+        trail.box_at(session.scene_time_s[rows]),
+        np.stack([session.x_px[rows], session.y_px[rows]], 1),
+    )
+    return np.hypot(*(points_px - np.clip(points_px, boxes_px[:, :2], boxes_px[:, 2:])).T)
+
+
+def _match(trails: Sequence[Trail], objects: Sequence[SceneObject], time_s: float) -> dict[int, Trail]:
     if not trails or not objects:
         return {}
-    before, now = np.array([trail.boxes_px[-1] for trail in trails]), np.array([found.box_px for found in objects])
-    size_px = np.maximum(before[:, 2:] - before[:, :2], 1).max(axis=1)
-    shifts = np.abs(before[:, None] - now).max(axis=2) / size_px[:, None]
+    expected = np.array([trail.expected_box(time_s) for trail in trails])
+    now = np.array([found.box_px for found in objects])
+    sizes_px = [np.maximum(boxes[:, 2:] - boxes[:, :2], 1).max(axis=1) for boxes in (expected, now)]
+    shifts = np.abs(expected[:, None] - now).max(axis=2) / np.maximum.outer(*sizes_px)
     matches: dict[int, Trail] = {}
     taken = set()
     for old, new in sorted(np.argwhere(shifts <= _MAX_SHIFT).tolist(), key=lambda pair: shifts[*pair]):
@@ -111,14 +132,19 @@ def _in_view(trail: Trail, times_s: np.ndarray, max_hidden_s: float) -> np.ndarr
 
 
 def _judge(
-    session: Session, trail: Trail, rows: np.ndarray, off_road: np.ndarray, settings: ObjectSettings
+    session: Session,
+    trail: Trail,
+    rows: np.ndarray,
+    off_road: np.ndarray,
+    nearest_px: np.ndarray,
+    settings: ObjectSettings,
 ) -> ObjectVerdict:
     times_s, length_s = session.scene_time_s[rows], session.length_s[rows]
-    boxes_px, points_px = trail.box_at(times_s), np.stack([session.x_px[rows], session.y_px[rows]], axis=1)
-    distance_px = np.hypot(*(points_px - np.clip(points_px, boxes_px[:, :2], boxes_px[:, 2:])).T)
+    boxes_px, distance_px = trail.box_at(times_s), _distance_px(session, trail, rows)
     has_point = ~np.isnan(distance_px)
     touched = distance_px <= np.nan_to_num(session.radius_px[rows], nan=settings.default_radius_px)
-    near = touched & (distance_px <= settings.sure_within_px)
+    # Distant traffic crowds round the vanishing point, and one look does not take it all in.
+    near = touched & (distance_px <= np.fmin(nearest_px, settings.sure_within_px))
     visible_s, known_s = float(length_s.sum()), float(length_s[has_point | off_road].sum())
     look = _first_look(near, length_s, settings.min_look_s)
     if look is not None:

@@ -40,6 +40,17 @@ def test_verdicts_allow_for_the_radius_and_for_unknown_time(tmp_path, steps, ver
     assert found.first_look_s == (1 if verdict == "looked_at" else None)
 
 
+def test_of_two_objects_in_the_radius_only_the_nearer_is_looked_at(tmp_path):
+    both = [PERSON, SceneObject("car", (570, 300, 700, 400))]
+    found = judged(tmp_path, frames([("forward", 2, gaze(10, 40))]), [(0, both), (1, both)])
+    assert [each.verdict for each in found] == ["looked_at", "possibly"]
+
+
+def test_a_box_that_speeds_up_stays_one_object():
+    sightings = [(step / 2, [SceneObject("person", (x, 0, x + 10, 20))]) for step, x in enumerate([0, 30, 80, 160])]
+    assert len(follow_objects(sightings)) == 1
+
+
 def test_a_look_between_two_sightings_counts_on_the_scenes_clock(tmp_path):
     rows = frames([("forward", 0.4, ELSEWHERE), ("forward", 0.2, gaze(50, 5)), ("forward", 1, ELSEWHERE)])
     rows = [row | {"scene_time_s": row["time_s"] + 10} for row in rows]
