@@ -1,0 +1,1 @@
+"""One short file for each experiment. `--config NAME` finds them by name."""
