@@ -21,6 +21,9 @@ _EXCLUDE = flags.DEFINE_string("exclude", None, "Recordings: a CSV of spans to l
 _CHECKED = flags.DEFINE_string(
     "checked", None, "Recordings: a CSV of true points (session, face_time_s or scene_time_s, x_px, y_px) to score by."
 )
+_CHECKED_TIMES = flags.DEFINE_string(
+    "checked_times", None, "Recordings: a CSV of true alignments (session, video, time_s, scene_time_s) to score by."
+)
 _OVERWRITE = flags.DEFINE_bool("overwrite", False, "Replace an existing table and report.")
 
 
@@ -34,6 +37,7 @@ def main() -> None:
         every=_EVERY.value,
         exclude=_EXCLUDE.value,
         checked=_CHECKED.value,
+        checked_times=_CHECKED_TIMES.value,
         overwrite=_OVERWRITE.value,
     )
 

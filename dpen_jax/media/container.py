@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dpen_jax.core.files import PathLike
-from dpen_jax.media.images import UnreadableMedia, open_media
+from dpen_jax.media.images import MAX_PIXELS, UnreadableMedia, open_media
 
 
 @contextlib.contextmanager
@@ -16,7 +16,7 @@ def open_container(path: PathLike) -> Iterator[Any]:
     import av
 
     # Without the whitelist, a playlist posing as a video could make FFmpeg fetch from the network.
-    options = {"protocol_whitelist": "none"}
+    options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS)}
     try:
         with open_media(path) as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
             yield container

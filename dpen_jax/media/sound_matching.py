@@ -21,7 +21,6 @@ _BAND_MEMORY_FRAMES = 9
 _SPREAD_PROBES, _LOUD_PROBES = 16, 6
 # A first match must beat every other place by this factor; a loop or a steady hum does not.
 _MIN_UNIQUENESS = 1.35
-_ECHO_S = 0.1
 _MIN_SEARCH_S = 0.12
 _MAX_SEARCH_S = 20.0
 
@@ -37,6 +36,8 @@ class Signature:
     max_drift: float
     # In standard deviations of what unrelated sound gives. The waveform has far more places to match by chance.
     min_score: float
+    # Peaks closer together than this are one match.
+    echo_s: float = 0.1
 
     @property
     def window(self) -> int:
@@ -122,7 +123,7 @@ def _find(
     reference: Signature, other: Signature, start: int, first: int, last: int, uniqueness: float
 ) -> tuple[float, float] | None:
     """Looks for the window at `start` at the places first..last of `other`. Returns a moment, in samples of each."""
-    window, echo = reference.cut(start, reference.window), math.ceil(_ECHO_S * reference.rate_hz)
+    window, echo = reference.cut(start, reference.window), math.ceil(reference.echo_s * reference.rate_hz)
     peaks = sorted(_peaks(window, other, first, last, echo), reverse=True)
     height, place = peaks[0]
     rival = next((h for h, p in peaks if abs(p - place) > echo), 0)

@@ -51,8 +51,9 @@ def align_by_sound(reference_path: PathLike, other_path: PathLike) -> Alignment:
 
 def align_sounds(reference: np.ndarray, other: np.ndarray, reference_name: str, other_name: str) -> Alignment:
     """`align_by_sound` for what `read_sound` returned. The names are for messages."""
-    check_audible(reference, reference_name)
-    check_audible(other, other_name)
+    for sound, name in ((reference, reference_name), (other, other_name)):
+        if not is_audible(sound):
+            raise NoAlignment(f"{name} {'is silent' if len(sound) else 'has no sound'}, so it cannot be aligned.")
     # One matching waveform window is proof. Loudness alone, which survives a large drift, must match for longer.
     for make_signature, fewest in ((waveform_signature, 1), (band_signature, _MIN_BAND_MOMENTS)):
         signature = make_signature(reference)
@@ -69,12 +70,9 @@ def align_sounds(reference: np.ndarray, other: np.ndarray, reference_name: str, 
     return dataclasses.replace(alignment, confidence=min(1.0, float(agreeing.sum() * signature.window_s / 2 / both_s)))
 
 
-def check_audible(sound: np.ndarray, name: str) -> None:
-    if not len(sound):
-        raise NoAlignment(f"{name} has no sound to align by.")
+def is_audible(sound: np.ndarray) -> bool:
     # Every tenth sample is plenty, and NumPy compares float16 slowly.
-    if np.abs(sound[::10]).max() < _SILENCE:
-        raise NoAlignment(f"{name} is silent, so it cannot be aligned by sound.")
+    return bool(np.abs(sound[::10]).max(initial=0) >= _SILENCE)
 
 
 def _fit_line(moments_s: np.ndarray, both_s: float) -> tuple[Alignment, np.ndarray]:

@@ -33,23 +33,26 @@ def prepare(
     every: int = 1,
     exclude: PathLike | None = None,
     checked: PathLike | None = None,
+    checked_times: PathLike | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Writes `out/frames.csv` and returns its path. The table points at the source's media, which are not copied.
 
-    `every` keeps one frame in that many. `exclude` and `checked` are for the format "recordings", which raises
-    UserError if any session failed, after writing the others.
+    `every` keeps one frame in that many. `exclude`, `checked` and `checked_times` name CSV files for the format
+    "recordings", which also writes a report, and raises UserError if a session failed, after writing the others.
     """
     if every < 1:
         raise UserError(f"--every is {every}. Give 1 or more.")
     if format == "recordings":
         from dpen_jax.sources.recordings.study import prepare_recordings
 
-        return prepare_recordings(Path(source), Path(out), every, exclude, checked, overwrite)
+        return prepare_recordings(
+            source, out, every=every, exclude=exclude, checked=checked, checked_times=checked_times, overwrite=overwrite
+        )
     if format not in _READERS:
         raise UserError(f"--format is {format!r}. Choose from: recordings, {', '.join(_READERS)}.")
-    if exclude or checked:
-        raise UserError("--exclude and --checked are for --format recordings only.")
+    if exclude or checked or checked_times:
+        raise UserError("--exclude, --checked and --checked_times are for --format recordings only.")
     if not Path(source).is_dir():
         raise UserError(f"{source} is not a folder. For --format {format}, --source is the unpacked data set.")
     table = Path(out, "frames.csv")

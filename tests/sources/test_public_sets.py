@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dpen_jax.core.config_files import load_config
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.core.sheets import read_sheet
@@ -162,3 +163,11 @@ def test_the_command_keeps_an_existing_table(tmp_path, command):
     arguments = ("dpen_jax.prepare", "--format", "folders", "--source", tmp_path / "set", "--out", tmp_path)
     assert "1 left" in command(*arguments).stderr
     assert "--overwrite" in command(*arguments, code=1).stderr
+
+
+def test_the_shipped_configs_suit_their_sets():
+    lbw, lisa, eve = map(load_config, ("lbw", "lisa", "eve"))
+    assert (lbw.task, lisa.task, eve.task) == ("gaze", "zones", "gaze")
+    assert {config.data.protocol for config in (lbw, lisa, eve)} == {"table"}
+    assert lbw.evaluation.field_of_view_deg == pytest.approx(2 * np.degrees(np.arctan(471 / 465.4)), abs=0.1)
+    assert (lisa.model.input, eve.model.use_calibration) == ("cropped", False)

@@ -6,21 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dpen_jax.core.errors import UserError
-from dpen_jax.core.frames_table import SPLITS
+from dpen_jax.core.frames_table import SPLIT_SYNONYMS, SPLITS
 from dpen_jax.core.sheets import canonical
 from dpen_jax.core.zones import CABIN_ZONES
+from dpen_jax.media.frames import _IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from dpen_jax.sources.public.walk import Row, folders_with_files, log_left_out
 
 # One name for everyone whom the files do not identify, so that no protocol can claim to hold a driver out.
 UNKNOWN_SUBJECT = "unknown"
 
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-_SPLIT_FOLDERS = {split: split for split in SPLITS} | {
-    "training": "train",
-    "val": "validation",
-    "valid": "validation",
-    "testing": "test",
-}
+_SPLIT_FOLDERS = {split: split for split in SPLITS} | SPLIT_SYNONYMS
 _LISA_ZONES = {zone: zone for zone in ("eyes_closed", "forward", "shoulder", "lap", "speedometer", "rearview")} | {
     "left_mirror": "left",
     "right_mirror": "right",
@@ -70,7 +65,7 @@ def read_lisa(source: Path) -> list[Row]:
 
 
 def _image_folders(source: Path) -> dict[Path, list[str]]:
-    listed = ((f, [n for n in names if n.lower().endswith(_IMAGE_SUFFIXES)]) for f, names in folders_with_files(source))
+    listed = ((f, [n for n in names if n.lower().endswith(IMAGE_SUFFIXES)]) for f, names in folders_with_files(source))
     return {folder: names for folder, names in listed if names}
 
 
