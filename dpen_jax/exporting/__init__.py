@@ -1,0 +1,1 @@
+"""A bundle's network as ONNX or StableHLO."""
