@@ -26,10 +26,15 @@ class Glance:
 
 
 def settled_spans(session: Session, settings: Settings) -> list[Span]:
-    """The whole session, without flicker and blinks. Within a span, the speed crosses no limit of any profile."""
+    """The whole session, without flicker and blinks. Speeds are rounded down to the nearest limit of any profile."""
     glance_filter = GlanceFilter(settings.glances)
     spans = [settled for run in _runs(session, settings) for settled in glance_filter.push(run)]
-    return spans + glance_filter.flush()
+    # A noisy tracker leaves many pieces of each glance, and every rule would step through them all.
+    joined: list[Span] = []
+    for _, pieces in itertools.groupby(spans + glance_filter.flush(), lambda span: span[2:]):
+        first, *rest = pieces
+        joined.append(first._replace(end_s=rest[-1].end_s) if rest else first)
+    return joined
 
 
 def find_glances(spans: Iterable[Span], names: Mapping[str, str] | None = None) -> list[Glance]:
@@ -83,8 +88,9 @@ def _runs(session: Session, settings: Settings) -> Iterator[Span]:
     first = np.flatnonzero(np.append(True, changes))
     last = np.append(first[1:], len(rows)) - 1
     names = np.array([*session.zone_names, None], dtype=object)[zone[first]]
+    speeds_kmh = np.array([-math.inf, *limits_kmh, math.nan], dtype=object)[band[first]]
     reached_s = float(start_s[0])
-    for run in map(Span, start_s[first].tolist(), end_s[last].tolist(), names.tolist(), speed_kmh[first].tolist()):
+    for run in map(Span, start_s[first].tolist(), end_s[last].tolist(), names.tolist(), speeds_kmh.tolist()):
         if run.start_s > reached_s:
             yield Span(reached_s, run.start_s, None)
         yield run

@@ -146,12 +146,14 @@ def _judge(
     # Distant traffic crowds round the vanishing point, and one look does not take it all in.
     near = touched & (distance_px <= np.fmin(nearest_px, settings.sure_within_px))
     visible_s, known_s = float(length_s.sum()), float(length_s[has_point | off_road].sum())
+    # A single sighting may be a false detection, or a stray piece of another object's trail.
+    lasting = len(trail.times_s) > 1 and reaches(visible_s, settings.min_visible_s)
     look = _first_look(near, length_s, settings.min_look_s)
     if look is not None:
         verdict = "looked_at"
     elif reaches(length_s[touched].sum(), settings.min_look_s):
         verdict = "possibly"
-    elif reaches(visible_s, settings.min_visible_s) and reaches(known_s, settings.min_coverage * visible_s):
+    elif lasting and reaches(known_s, settings.min_coverage * visible_s):
         verdict = "missed"
     else:
         verdict = "unknown"

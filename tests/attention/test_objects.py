@@ -46,6 +46,12 @@ def test_of_two_objects_in_the_radius_only_the_nearer_is_looked_at(tmp_path):
     assert [each.verdict for each in found] == ["looked_at", "possibly"]
 
 
+def test_one_sighting_is_never_a_miss(tmp_path):
+    car = SceneObject("car", (900, 300, 990, 400))
+    found = judged(tmp_path, frames([("lap", 3)]), [(1, [car, PERSON]), (2, [car])])
+    assert [each.verdict for each in found] == ["missed", "unknown"]
+
+
 def test_a_box_that_speeds_up_stays_one_object():
     sightings = [(step / 2, [SceneObject("person", (x, 0, x + 10, 20))]) for step, x in enumerate([0, 30, 80, 160])]
     assert len(follow_objects(sightings)) == 1
