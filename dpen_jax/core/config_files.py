@@ -35,6 +35,9 @@ def override(config: Config, overrides: Mapping[str, Any]) -> Config:
     """A copy with fields replaced by dotted name. Text is converted to the field's type."""
     config = config.model_copy(deep=True)
     fields = config.flat()
+    if "train.epochs" in overrides:
+        # The config's own steps would win, and the override would silently do nothing.
+        overrides = {"train.steps": None, **overrides}
     for name, value in overrides.items():
         if name not in fields:
             close = difflib.get_close_matches(name, fields, n=1)

@@ -182,7 +182,7 @@ def _read_rows(
 ) -> Iterator[list[str]]:
     """Yields the rows that hold data, and adds their line numbers to `lines`."""
     width = len(header)
-    reader = csv.reader(body, _dialect(delimiter))
+    reader = csv.reader(body, _dialect(delimiter, checks_quotes=True))
     for cells in reader:
         if not any(map(str.strip, cells)):
             continue
@@ -200,10 +200,11 @@ def _read_rows(
         yield cells
 
 
-def _dialect(separator: str) -> type[csv.Dialect]:
+def _dialect(separator: str, checks_quotes: bool = False) -> type[csv.Dialect]:
     class Dialect(csv.excel):
         delimiter = separator
         skipinitialspace = True
+        strict = checks_quotes
 
     return Dialect
 

@@ -1,0 +1,55 @@
+import jax
+import numpy as np
+import pytest
+
+from dpen_jax.core.frames_table import read_frames_table
+from dpen_jax.faces.table_faces import find_table_faces
+from dpen_jax.media.images import read_image
+from dpen_jax.training.experiment import Experiment
+from tests.drawn_table import tiny_config
+
+
+def experiment(table, name="dpen_small", **overrides):
+    return Experiment(tiny_config(name, table, **overrides), read_frames_table(table))
+
+
+def batches(table, steps=range(8), seed=0, **overrides):
+    return jax.device_get(list(experiment(table, **overrides).training_batches.shuffled(seed, steps)))
+
+
+def test_a_batch_depends_on_seed_and_step_alone(drawn_table):
+    whole = batches(drawn_table)
+    np.testing.assert_equal(batches(drawn_table, range(5, 8)), whole[5:])
+    assert not np.array_equal(batches(drawn_table, seed=1)[0]["labels"]["point"], whole[0]["labels"]["point"])
+    points = np.concatenate([batch["labels"]["point"][:, 0] for batch in whole])
+    assert len(set(points[:27])) == len(set(points[27:54])) == 27
+    assert points[:27].tolist() != points[27:54].tolist()
+
+
+@pytest.mark.parametrize("cache", ["none", "part", "file"])
+def test_batches_are_the_same_however_they_are_cached(cache, drawn_table, tmp_path):
+    settings = {
+        "none": {"data__cache_gib": 0},
+        "part": {"data__cache_gib": 4e-5},
+        "file": {"data__cache_dir": str(tmp_path)},
+    }
+    np.testing.assert_equal(batches(drawn_table, **settings[cache]), batches(drawn_table))
+
+
+@pytest.mark.parametrize("name", ["dpen_small", "dpen_plus_small", "zones_small"])
+def test_records_hold_the_crops_that_prediction_cuts(name, drawn_table):
+    resolved = experiment(drawn_table, name, model__image_size=64)
+    row, faces = resolved.table.rows[11], find_table_faces(resolved.table.rows)
+    cut = resolved.records.preprocessing.sample(read_image(row.face.path), read_image(row.scene.path), faces.face(11))
+    stored = resolved.records.sample(11)
+    assert stored.keys() == cut.keys()
+    for view in cut:
+        # JPEG's error alone.
+        assert np.abs(stored[view].astype(float) - cut[view]).mean() <= (0 if view == "geometry" else 1)
+
+
+def test_the_commonest_zone_is_subsampled(drawn_table, tmp_path):
+    table = tmp_path / "frames.csv"
+    text = drawn_table.read_text().replace(",right", ",forward")
+    table.write_text(text.replace(",s0/", f",{drawn_table.parent}/s0/").replace(",s1/", f",{drawn_table.parent}/s1/"))
+    assert np.bincount(experiment(table, "zones_small").training.labels["zone"]).tolist() == [6, 6]

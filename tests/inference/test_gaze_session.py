@@ -1,0 +1,58 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from dpen_jax.inference.gaze_session import GazeSession
+from dpen_jax.models.bundle import RadiusScales
+
+ROAD = np.array([0.5, 0.45])
+
+
+def session(scales=RadiusScales(single_frame=4, with_session=2)):  # noqa: B008
+    return GazeSession(SimpleNamespace(manifest=SimpleNamespace(radius_scales=scales)))
+
+
+def outputs_for(points):
+    return {"point": points, "road": np.tile(ROAD, (len(points), 1)), "spread": np.full(len(points), 0.02)}
+
+
+def causal(times_s, outputs):
+    running = session()
+    return np.array([running.update(t, {k: v[i] for k, v in outputs.items()})[0] for i, t in enumerate(times_s)])
+
+
+def offline(times_s, outputs):
+    return session().refine(times_s, outputs)[0]
+
+
+@pytest.mark.parametrize("run", [offline, causal])
+def test_a_bias_is_removed_and_a_bumped_camera_followed(run):
+    times_s = np.arange(0, 600, 1.0)
+    truth = ROAD + np.random.default_rng(0).laplace(0, 0.03, (600, 2))
+    bias = np.where(times_s[:, None] < 300, [0.1, -0.05], [-0.08, 0.1])
+    errors = np.linalg.norm(run(times_s, outputs_for(truth + bias)) - truth, axis=1)
+    assert max(errors[60:230].mean(), errors[430:].mean()) < 0.01
+
+
+@pytest.mark.parametrize("run", [offline, causal])
+def test_noise_is_steadied_and_a_saccade_kept(run):
+    times_s = np.arange(900) / 30
+    truth = np.tile(ROAD, (900, 1))
+    truth[600:609, 0] += 0.2
+    noise = np.random.default_rng(0).normal(0, 0.007, truth.shape)
+    errors = np.linalg.norm(run(times_s, outputs_for(truth + noise)) - truth, axis=1)
+    assert errors[300:].mean() < 0.7 * np.linalg.norm(noise, axis=1).mean()
+    assert errors[595:615].max() < 0.03
+
+
+def test_a_lone_frame_keeps_its_own_answer_and_the_wider_radius():
+    points, radii = session().refine([None], outputs_for(np.array([[0.8, 0.45]])))
+    assert points[0, 0] == pytest.approx(0.8, abs=0.02)
+    assert radii[0] == pytest.approx(0.08, abs=0.003)
+
+
+def test_other_networks_pass_through_without_a_radius():
+    points, radii = session(None).refine([0, 1], {"point": np.eye(2)})
+    np.testing.assert_equal(points, np.eye(2))
+    assert np.isnan(radii).all()

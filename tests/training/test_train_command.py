@@ -1,0 +1,95 @@
+"""What a user gets from `train`, for good and bad tables."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from dpen_jax.core.errors import UserError
+from dpen_jax.models.bundle import Bundle
+from dpen_jax.training.run import train
+from dpen_jax.training.starting_weights import starting_weights
+from tests.drawn_table import tiny_config, tiny_flags
+
+
+def metrics(run):
+    return json.loads((run / "test" / "metrics.json").read_text())
+
+
+def edited(drawn_table, tmp_path, edit):
+    table = shutil.copytree(drawn_table.parent, tmp_path / "data") / "frames.csv"
+    table.write_text(edit(table.read_text()))
+    return table
+
+
+def test_a_run_leaves_logs_a_bundle_and_a_test_report(gaze_run):
+    lines = [json.loads(line) for line in (gaze_run / "metrics.jsonl").read_text().splitlines()]
+    assert [line["step"] for line in lines] == list(range(10, 61, 10))
+    assert lines[-1]["loss"] < lines[0]["loss"]
+    assert any((gaze_run / "tensorboard").iterdir())
+    assert Bundle.load(gaze_run).provenance.subjects == ["p0", "p1", "p2"]
+    assert (metrics(gaze_run)["count"], metrics(gaze_run)["skipped"]) == (9, 0)
+
+
+def test_models_learn(plus_run, zone_run):
+    # Always answering the mean scores 62 px, and a third of the zones.
+    assert metrics(plus_run)["mean_error_px"] < 31
+    assert metrics(zone_run)["macro_accuracy"] > 0.5
+
+
+def test_the_bundle_is_the_best_on_validation(gaze_run):
+    lines = [json.loads(line) for line in (gaze_run / "metrics.jsonl").read_text().splitlines()]
+    best = min((line["validation_error_px"], line["step"]) for line in lines if "validation_error_px" in line)
+    assert Bundle.load(gaze_run).provenance.step == best[1]
+
+
+def test_bad_rows_are_counted_and_one_small_session_trains(drawn_table, tmp_path, command):
+    def one_session(text):
+        lines = text.splitlines(keepends=True)
+        return "".join([*lines[:9], lines[1], lines[9].replace("262,", "900,")])
+
+    table = edited(drawn_table, tmp_path, one_session)
+    (table.parent / "s0" / "1.jpg").unlink()
+    (table.parent / "s0" / "2.jpg").write_bytes(b"not a picture")
+    shutil.copy(table.parent / "s0" / "scene.jpg", table.parent / "s0" / "3.jpg")
+    log = command("dpen_jax.train", *tiny_flags("dpen_small", table), cwd=tmp_path).stderr
+    for expected in (
+        "1.jpg",
+        "2 unreadable",
+        "1 no_face",
+        "1 duplicate",
+        "1 label_outside_scene",
+        "one session",
+        "repeats rows",
+    ):
+        assert expected in log
+    assert Bundle.load(tmp_path / "runs" / "dpen_small").manifest.radius_scales is None
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "message"),
+    [
+        ("dpen_small", lambda text: text.replace("x_px,y_px", "x,y"), "needs x_px and y_px"),
+        ("dpen_small", lambda text: text.replace(",scene,", ",road,"), "needs a scene column"),
+        ("dpen_small", lambda text: text.replace("train", "test"), "no rows in the train split"),
+        ("dpen_small", lambda text: text.replace(",90,", ",900,"), "label_outside_scene"),
+        ("zones_small", lambda text: text.replace(",zone", ",area"), "zone column"),
+    ],
+)
+def test_the_cause_is_named(name, edit, message, drawn_table, tmp_path):
+    with pytest.raises(UserError, match=message):
+        train(tiny_config(name, edited(drawn_table, tmp_path, edit)), tmp_path / "run")
+
+
+def test_fine_tuning_starts_from_the_bundle(zone_run, drawn_table):
+    bundle = Bundle.load(zone_run)
+    config = tiny_config("zones_small", drawn_table, train__start_from=str(zone_run))
+    np.testing.assert_equal(starting_weights(config, bundle.zones), bundle.weights)
+    other_zones = starting_weights(config, ("up", "down"))
+    assert other_zones["head.output.bias"].shape == (2,)
+    np.testing.assert_equal(other_zones["trunk.stem.conv.kernel"], bundle.weights["trunk.stem.conv.kernel"])
+    with pytest.raises(UserError, match=r"model\.width=4"):
+        starting_weights(
+            tiny_config("zones_small", drawn_table, train__start_from=str(zone_run), model__width=8), bundle.zones
+        )
