@@ -1,6 +1,7 @@
 """What every command shares: flag parsing, help, and errors without a traceback."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -17,6 +18,8 @@ def run(main: Callable[[], None], *, subcommands: Sequence[str] = ()) -> NoRetur
     if {"--help", "-h"} & set(sys.argv):
         print(sys.modules["__main__"].__doc__, flags.FLAGS.main_module_help(), sep="\n")
         sys.exit(0)
+    # Otherwise an installed TensorFlow is imported just to open files.
+    os.environ.setdefault("EPATH_USE_TF", "0")
     _show_own_log_messages()
     try:
         _parse_flags(subcommands)

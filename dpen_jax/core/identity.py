@@ -2,14 +2,16 @@
 
 import collections
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from etils import epath
 
 from dpen_jax.core.files import is_remote
 from dpen_jax.core.frames_table import FrameRow, FramesTable
+from dpen_jax.core.parallel import map_ahead
 
+_REMOTE_REQUESTS_AT_ONCE = 32
 _SAMPLED_BYTES = 2**16
 _DIGEST_BYTES = 8
 
@@ -39,7 +41,7 @@ def table_fingerprint(table: FramesTable) -> str:
     """Changes whenever a row's values or any of the media change."""
     paths = sorted({source.path for row in table.rows for source in (row.face, row.scene) if source})
     values = ((row.subject, row.session, row.face, row.scene, row.point_px, row.zone, row.split) for row in table.rows)
-    return fingerprint([fingerprint(values), *map(media_fingerprint, paths)])
+    return fingerprint([fingerprint(values), *_for_each_file(media_fingerprint, paths)])
 
 
 def rows_fingerprint(table: FramesTable) -> str:
@@ -67,4 +69,12 @@ def session_media(rows: Iterable[FrameRow]) -> dict[str, set[str]]:
     paths = collections.defaultdict(set)
     for row in rows:
         paths[row.session].add(row.face.path)
-    return {session: set(filter(None, map(content_fingerprint, files))) for session, files in paths.items()}
+    return {
+        session: set(filter(None, _for_each_file(content_fingerprint, list(files)))) for session, files in paths.items()
+    }
+
+
+def _for_each_file(function: Callable[[str], str | None], paths: Sequence[str]) -> Iterable[str | None]:
+    """A remote file costs a round trip, so many are asked for at once."""
+    remote = any(map(is_remote, paths))
+    return map_ahead(function, paths, _REMOTE_REQUESTS_AT_ONCE) if remote else map(function, paths)

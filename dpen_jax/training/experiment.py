@@ -33,7 +33,7 @@ class Experiment:
         self.zones = zone_names(training, config)
 
         preprocessing = Preprocessing.for_model(config.model)
-        self.records = Records(table, preprocessing, config.data.records_dir, leads=jax.process_index() == 0)
+        self.records = Records(table, preprocessing, config.data.records_dir)
         self.training = select_examples("train", training, self.records, config, self.zones)
         self.validation = select_examples("validation", validation, self.records, config, self.zones)
         cache = SampleCache(self.records, [r.index for r in (*self.training.rows, *self.validation.rows)], config.data)

@@ -1,0 +1,55 @@
+"""Times the product. The last line printed is JSON.
+
+python -m dpen_jax.benchmark step [--config dpen]        the step that `train` runs
+python -m dpen_jax.benchmark inference [--batch_size 1]  the network call that `predict` makes
+python -m dpen_jax.benchmark train [--config dpen]       `train` from records, against the bare step
+python -m dpen_jax.benchmark commands [--only predict]   every command, on an input and on one ten times as large
+
+--config.a.b=v overrides any field of the config. `commands` needs the "simulator" and "onnx" extras.
+"""
+
+import json
+
+from absl import flags
+
+from dpen_jax.core import cli
+from dpen_jax.core.errors import UserError
+
+_KINDS = ("step", "inference", "train", "commands")
+_CONFIG = flags.DEFINE_string("config", "dpen", "step, inference, train: a config file, or a shipped one's name.")
+_CALLS = flags.DEFINE_integer("calls", 10, "step, inference: the calls in each of five timings.", lower_bound=1)
+_BATCH_SIZE = flags.DEFINE_integer("batch_size", 1, "inference: the batch size.", lower_bound=1)
+_SEED = flags.DEFINE_integer("seed", 0, "commands: the simulator's seed for the inputs.")
+_SECONDS = flags.DEFINE_float("seconds", 6, "commands: the length of the smaller drive.", lower_bound=6)
+_ONLY = flags.DEFINE_list("only", [], "commands: time only the cases whose names start with one of these.")
+
+
+def main() -> None:
+    from dpen_jax.core.config_files import load_config
+
+    match cli.subcommand():
+        case "step":
+            from dpen_jax.benchmarks.networks import time_step
+
+            figures = time_step(load_config(_CONFIG.value, cli.config_overrides()), _CALLS.value)
+        case "inference":
+            from dpen_jax.benchmarks.networks import time_inference
+
+            figures = time_inference(
+                load_config(_CONFIG.value, cli.config_overrides()), _BATCH_SIZE.value, _CALLS.value
+            )
+        case "train":
+            from dpen_jax.benchmarks.whole_run import time_training
+
+            figures = time_training(_CONFIG.value, cli.config_overrides())
+        case "commands":
+            from dpen_jax.benchmarks.commands import time_commands
+
+            figures = time_commands(_SEED.value, _SECONDS.value, _ONLY.value)
+        case _:
+            raise UserError(f"say what to time: {', '.join(_KINDS)}. See --help.")
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    cli.run(main, subcommands=_KINDS)

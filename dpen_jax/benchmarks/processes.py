@@ -1,0 +1,37 @@
+"""Runs a command as a user would, and measures it from outside."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+
+from dpen_jax.core.errors import UserError
+
+_MAX_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclasses.dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    # Of the largest single process.
+    peak_mib: float
+    output: str
+
+
+def run_module(arguments: Sequence[object], environment: Mapping[str, str] | None = None) -> Cost:
+    """`python -m` with these arguments, start-up included."""
+    command = [sys.executable, "-m", *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env={**os.environ, **(environment or {})})
+        # Unlike Popen.wait, this also gives the memory that the process used.
+        _, status, usage = os.wait4(process.pid, 0)
+        wall_s, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise UserError(f"`python {' '.join(command[1:])}` failed: {errors.read().strip()[-500:]}")
+        return Cost(round(wall_s, 2), round(usage.ru_maxrss * _MAX_RSS_BYTES / 2**20), output.read())
