@@ -15,7 +15,7 @@ case $action in
     # The image's Python is too old for JAX, so uv brings another.
     python3 -m pip install --quiet --user uv
     python3 -m uv venv --quiet --allow-existing --seed --python 3.12 "$state/venv"
-    python3 -m uv pip install --quiet --python "$state/venv/bin/python" --editable ".[tpu,gcs]"
+    python3 -m uv pip install --quiet --python "$state/venv/bin/python" --editable ".[tpu]"
     ;;
   start)
     exec 9>"$state/lock"
