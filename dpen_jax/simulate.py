@@ -15,7 +15,7 @@ from dpen_jax.simulator.settings import PRESETS, Settings, choose_settings
 
 flags.DEFINE_string("out", None, "The folder to write.", required=True)
 flags.DEFINE_enum("preset", None, list(PRESETS), "The size and kind of data: study with --raw, else default.")
-flags.DEFINE_integer("seed", None, "The same seed gives the same drivers, sessions and labels. 0 if not given.")
+flags.DEFINE_integer("seed", None, "The same seed gives the same drivers, sessions and labels.")
 flags.DEFINE_integer("drivers", None, "The number of drivers.")
 flags.DEFINE_integer("sessions", None, "The number of sessions in all, each with its own car, street and mountings.")
 flags.DEFINE_float("duration_s", None, "The length of each session.")
@@ -24,7 +24,8 @@ flags.DEFINE_float("fps", None, "Frames a second: 2 gives varied frames for trai
 flags.DEFINE_float("glances_per_minute", None, "About how often drivers look away from the street.")
 flags.DEFINE_integer("face_width_px", None, "The width of the face video, which is 16:9.")
 flags.DEFINE_integer("scene_width_px", None, "The width of the scene video (16:9) and the glasses video (4:3).")
-flags.DEFINE_integer("crf", None, "H.264 compression; higher is smaller and worse. Cameras vary by 3 either way.")
+flags.DEFINE_integer("face_crf", None, "H.264 compression; higher is smaller and worse. Sessions vary by 3 either way.")
+flags.DEFINE_integer("scene_crf", None, "The same, for the scene and glasses videos.")
 flags.DEFINE_boolean("small_files", None, "Encode slowly, for files several times smaller.")
 flags.DEFINE_boolean("masks", None, "Write class masks and object boxes.")
 flags.DEFINE_boolean("splits", None, "Write a split column, by driver.")

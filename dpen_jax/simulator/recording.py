@@ -84,8 +84,9 @@ class Recording:
         }
 
     def _film(self, studio: Studio, video: str, picture_at: Callable[[float], np.ndarray]) -> None:
-        crf = self._settings.crf + studio.sensors[video].crf_change
-        preset = "veryslow" if self._settings.small_files else "ultrafast"
+        crf = self._settings.face_crf if video == "face" else self._settings.scene_crf
+        crf += studio.sensors[video].crf_change
+        preset = "slow" if self._settings.small_files else "ultrafast"
         with VideoWriter(
             self._folder / f"{video}.mp4", self._fps[video], crf, preset, self._sounds.get(video)
         ) as writer:

@@ -15,7 +15,8 @@ _LIMITS = {
     "glances_per_minute": (0, 20),
     "face_width_px": (128, 3840),
     "scene_width_px": (128, 3840),
-    "crf": (3, 48),
+    "face_crf": (3, 48),
+    "scene_crf": (3, 48),
 }
 _SHORTEST_RAW_S = 6
 
@@ -32,7 +33,8 @@ class Settings:
     glances_per_minute: float = 10
     face_width_px: int = 1280
     scene_width_px: int = 1280
-    crf: int = 30
+    face_crf: int = 30
+    scene_crf: int = 30
     small_files: bool = False
     masks: bool = True
     splits: bool = True
@@ -56,16 +58,18 @@ class Settings:
 
 PRESETS = {
     "default": Settings(),
-    "study": Settings(drivers=2, sessions=2, duration_s=60, fps=30, crf=24),
-    "dpog": Settings(drivers=11, sessions=19, fps=30, crf=24, labels=143_675, splits=False),
+    "study": Settings(drivers=2, sessions=2, duration_s=60, fps=30, face_crf=24, scene_crf=24),
+    "dpog": Settings(drivers=11, sessions=19, fps=30, face_crf=24, scene_crf=24, labels=143_675, splits=False),
     "sample": Settings(
-        drivers=25,
+        seed=1000,
+        drivers=50,
         sessions=50,
-        duration_s=25,
+        duration_s=24,
         glances_per_minute=4,
         face_width_px=640,
         scene_width_px=384,
-        crf=30,
+        face_crf=34,
+        scene_crf=41,
         small_files=True,
         masks=False,
     ),
@@ -83,8 +87,8 @@ def choose_settings(preset: str | None = None, **changes: Any) -> Settings:
         changes.setdefault("sessions", round(changes["drivers"] * base.sessions / base.drivers))
     elif "sessions" in changes:
         changes["drivers"] = max(1, min(base.drivers, changes["sessions"]))
-    if "duration_s" in changes:
-        changes.setdefault("labels", None)
+    if "duration_s" in changes and changes.setdefault("labels", None) is not None:
+        raise UserError("--duration_s and --labels each set the length of a session. Give only one.")
     return dataclasses.replace(base, **changes)
 
 
