@@ -1,0 +1,15 @@
+import pytest
+
+from dpen_jax.core.errors import UserError
+from dpen_jax.simulator.head_mesh import ASSETS
+from dpen_jax.simulator.renderer import open_context
+
+
+@pytest.fixture(scope="session")
+def rendering():
+    """Skips unless there is a renderer and the head's data can be had."""
+    try:
+        open_context().release()
+        ASSETS.folder()
+    except UserError as error:
+        pytest.skip(str(error))
