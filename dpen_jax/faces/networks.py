@@ -87,6 +87,11 @@ MESH = Network("face_landmark/face_landmark.tflite", 192, 0)
 IRIS = Network("iris_landmark/iris_landmark.tflite", 64, 0)
 
 
+def load_networks() -> None:
+    """The first use may download, and LiteRT prints a line. Call this before starting a progress bar."""
+    NEAR_DETECTOR.run(np.zeros((1, 1, 3), np.uint8), Window(0, 0, 1))
+
+
 @functools.cache
 def model_folder() -> Path:
     return _ASSETS.folder() / "mediapipe" / "modules"

@@ -16,7 +16,7 @@ from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.track import Status
 from dpen_jax.faces.camera import FaceCamera
 from dpen_jax.faces.face import LANDMARK_COUNT, Face
-from dpen_jax.faces.networks import model_folder
+from dpen_jax.faces.networks import load_networks
 from dpen_jax.faces.seats import Seats, survey_sources
 from dpen_jax.faces.tracker import DriverTracker
 from dpen_jax.media.frames import is_video, read_frames, reading_runs
@@ -123,7 +123,7 @@ def _plan_session(faces: set[FrameSource], camera: FaceCamera) -> _Session:
 
 
 def _find_faces(sessions: Sequence[_Session], camera: FaceCamera) -> None:
-    model_folder()  # Fetched here so that its message does not break into the progress bar.
+    load_networks()
     surveys = map_ahead(lambda session: survey_sources(session.sources, camera), sessions)
     jobs = ((session, run, seats) for session, seats in zip(sessions, surveys, strict=True) for run in session.runs)
     results = map_ahead(lambda job: _track_run(*job, camera), jobs)

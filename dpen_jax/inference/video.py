@@ -64,8 +64,9 @@ def write_video_track(
     session = Session(epath.Path(face).stem, loaded, settings)
     statuses: collections.Counter[str] = collections.Counter()
     with contextlib.closing(Spool[Observation]()) as observations, contextlib.closing(Spool[TrackRow]()) as rows:
+        observer = FrameObserver(loaded, settings.camera, _survey(face_video, settings) if loaded.needs_face else None)
         with progress_bar("Predicting", total=face_video.info.frame_count or None, unit="frame") as bar:
-            for batch in _batches_ahead(_observe(face_video, road, loaded, settings)):
+            for batch in _batches_ahead(_observe(face_video, road, observer, loaded.needs_scene)):
                 observations.extend(loaded.run(batch))
                 bar.update(len(batch))
         with track_writer(out) as write_row:
@@ -95,7 +96,8 @@ class _Road:
 
 def _recording(path: PathLike, chapters: bool) -> Recording:
     video = Recording.starting_with(path) if chapters else Recording((str(path),))
-    if video.info and len(video.chapters) > 1:
+    _ = video.info  # An unreadable file is reported before the models are loaded.
+    if len(video.chapters) > 1:
         _log.info("Reading %d GoPro chapters as one video: %s to %s.", len(video.chapters), path, video.chapters[-1])
     return video
 
@@ -120,9 +122,8 @@ def _align_by_sound(face: Recording, scene: Recording) -> Alignment:
     return alignment
 
 
-def _observe(video: Recording, road: _Road | None, models: Models, settings: PredictSettings) -> Iterator[Pending]:
-    observer = FrameObserver(models, settings.camera, _survey(video, settings) if models.needs_face else None)
-    scenes = road.cursor() if road and models.needs_scene else None
+def _observe(video: Recording, road: _Road | None, observer: FrameObserver, needs_scene: bool) -> Iterator[Pending]:
+    scenes = road.cursor() if road and needs_scene else None
     for frame in video.frames():
         observation, scene_image = Observation(frame.index, frame.time_s), None
         if road and (scene_time_s := road.time_s(frame.time_s)) is not None:
