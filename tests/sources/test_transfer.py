@@ -9,7 +9,7 @@ from dpen_jax.sources.glasses.exports import read_gaze_export
 from dpen_jax.sources.glasses.samples import GlassesVideo
 from dpen_jax.sources.glasses.transfer import GazeCarrier, Verdict
 from dpen_jax.sources.glasses.view_matching import project
-from tests.sources.studies import SIGN_PX, STREET_PX, glasses_gaze, glasses_picture, scene_picture
+from tests.sources.studies import SIGN_PX, STREET_PX, glasses_gaze, glasses_picture, scene_picture, texture
 
 
 def carry(glasses, scene, gaze_px):
@@ -30,6 +30,14 @@ def test_the_head_turn_between_gaze_sample_and_frame_is_undone():
         transfer = carrier.carry(glasses_picture(time_s), scene_picture(1.6), glasses_gaze(1.65), time_s, 1.65)
     # Uncorrected, the point would be 2.6 px off.
     assert transfer.point_px == pytest.approx(STREET_PX, abs=1)
+
+
+def test_gaze_at_a_burnt_out_sky_is_kept():
+    glasses, scene = glasses_picture(0), scene_picture(0)
+    gaze_px = glasses_gaze(0)
+    cv2.circle(glasses, gaze_px.astype(int), 76, (255, 255, 255), -1)
+    scene[112:168, 222:278] = 195 + texture(7, 56, 56) // 4
+    assert carry(glasses, scene, gaze_px).point_px == pytest.approx(STREET_PX, abs=4)
 
 
 def test_rejections_give_their_reason_and_no_point():

@@ -20,6 +20,7 @@ _DISTANCE_COST, _VERTICAL_COST = 0.2, 1.5
 # The variance that noise alone leaves in a flattened patch.
 _NOISE = 60.0
 _NEIGHBOURS = 5
+_SKY_PERCENTILE = 95
 _SAME_PIXELS = np.eye(3)
 
 
@@ -36,6 +37,8 @@ class Place:
     support_px: float
     # In grey levels of the scene, with the two exposures matched.
     brightness_difference: float
+    # Brighter in both pictures than nearly all that they share, as only the sky is.
+    is_sky: bool
 
 
 def locate(glasses: np.ndarray, scene: np.ndarray, match: ViewMatch, gaze_px: np.ndarray) -> Place:
@@ -58,8 +61,8 @@ def locate(glasses: np.ndarray, scene: np.ndarray, match: ViewMatch, gaze_px: np
     point_px += flow_px * (np.linalg.norm(flow_px) <= _MAX_FLOW_PX)
 
     similarity, agreement = maps[:, :, row, column].T.tolist()
-    difference = _brightness_difference(glasses, scene, match, gaze_px, point_px)
-    return Place(point_px, tuple(similarity), tuple(agreement), float(distances_px[nearest[2]]), difference)
+    brightness = _compare_brightness(glasses, scene, match, gaze_px, point_px)
+    return Place(point_px, tuple(similarity), tuple(agreement), float(distances_px[nearest[2]]), *brightness)
 
 
 def _flat_patch(grey: np.ndarray, to_scene: np.ndarray, centre_px: np.ndarray, radius_px: int) -> np.ndarray:
@@ -93,14 +96,15 @@ def _flow_at_middle(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return flow.calc(before, after, None)[_FLOW_RADIUS_PX, _FLOW_RADIUS_PX]  # type: ignore[call-overload]
 
 
-def _brightness_difference(
+def _compare_brightness(
     glasses: np.ndarray, scene: np.ndarray, match: ViewMatch, gaze_px: np.ndarray, point_px: np.ndarray
-) -> float:
+) -> tuple[float, bool]:
     *seen, at_gaze = _brightness(glasses, np.vstack([match.glasses_px, gaze_px]))
     *shown, at_point = _brightness(scene, np.vstack([match.scene_px, point_px]))
     gain = np.std(shown) / (np.std(seen) + 1)
     expected = np.clip(np.mean(shown) + gain * (at_gaze - np.mean(seen)), 0, 255)
-    return float(abs(expected - at_point))
+    is_sky = at_gaze >= np.percentile(seen, _SKY_PERCENTILE) and at_point >= np.percentile(shown, _SKY_PERCENTILE)
+    return float(abs(expected - at_point)), bool(is_sky)
 
 
 def _brightness(grey: np.ndarray, points_px: np.ndarray) -> np.ndarray:

@@ -15,8 +15,11 @@ _MAX_MAGNIFICATION = 1.3
 _SEARCH_EVERY = 4
 _SPARSE_FRAMES_S = 0.2
 _PARALLAX_MARGIN = 0.1
-_CONVINCING_SIMILARITY, _MIN_AGREEMENT = 0.65, 0.33
-_MAX_SUPPORT_PX, _MAX_BRIGHTNESS_DIFFERENCE = 90, 45
+# Chosen on simulated drives, to reject mirrors and the dashboard but keep plain cars, asphalt and sky.
+_CONVINCING_SIMILARITY, _FAIR_SIMILARITY = 0.65, 0.5
+_FAIR_AGREEMENT, _MIN_AGREEMENT = 0.6, 0.28
+_SUPPORT_PX, _FAIR_SUPPORT_PX, _SKY_SUPPORT_PX = 75, 130, 180
+_MAX_BRIGHTNESS_DIFFERENCE = 45
 
 
 class Verdict(enum.StrEnum):
@@ -105,12 +108,15 @@ class GazeCarrier:
 
 
 def _judge(place: Place) -> Verdict:
-    """Matching detail at the point settles it. Without, the point must lie among matches and look alike in both."""
-    if min(place.similarity) >= _CONVINCING_SIMILARITY:
+    """The less the detail at the point proves, the closer it must lie to places that both cameras see."""
+    similarity, agreement = min(place.similarity), min(place.agreement)
+    # One camera often burns the sky out, so it need not look alike; being far away, it has no parallax to find.
+    if similarity >= _CONVINCING_SIMILARITY or (place.is_sky and place.support_px <= _SKY_SUPPORT_PX):
         return Verdict.OK
-    if place.support_px > _MAX_SUPPORT_PX or place.brightness_difference > _MAX_BRIGHTNESS_DIFFERENCE:
+    support_px = _FAIR_SUPPORT_PX if similarity >= _FAIR_SIMILARITY and agreement >= _FAIR_AGREEMENT else _SUPPORT_PX
+    if place.support_px > support_px or place.brightness_difference > _MAX_BRIGHTNESS_DIFFERENCE:
         return Verdict.CABIN
-    return Verdict.OK if min(place.agreement) >= _MIN_AGREEMENT else Verdict.DOUBTFUL
+    return Verdict.OK if agreement >= _MIN_AGREEMENT else Verdict.DOUBTFUL
 
 
 def _is_inside(point_px: np.ndarray, picture: np.ndarray, margin: float = 0.0) -> bool:
