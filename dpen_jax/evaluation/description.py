@@ -13,6 +13,7 @@ from etils import epath
 from dpen_jax.core.config import Config
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, staged
+from dpen_jax.core.frame_lookup import file_key
 from dpen_jax.core.frames_table import (
     FrameRow,
     FrameSource,
@@ -24,7 +25,7 @@ from dpen_jax.core.frames_table import (
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.protocols import assign_splits, protocol_name
 from dpen_jax.core.sheets import Sheet, read_sheet
-from dpen_jax.evaluation.results_folder import check_folder, plain, relative_to, write_json
+from dpen_jax.evaluation.results_folder import check_folder, plain, write_json
 from dpen_jax.evaluation.table_counts import EXTRA_COLUMNS, count_table
 from dpen_jax.media.frames import frame_size, read_frames
 from dpen_jax.media.images import UnreadableMedia
@@ -56,7 +57,7 @@ def describe(
     `max_frames` evenly spaced frames; 0 means all.
     """
     out, frames = Path(out), read_frames_table(table)
-    identity = {"table": relative_to(out, table)}
+    identity = {"table": file_key(table)}
     check_folder(out, FILES, identity, [table, classes], overwrite)
     extras = read_sheet(
         table, required=("subject", "session", "face"), optional=("mask", "mask_time_s", *EXTRA_COLUMNS)

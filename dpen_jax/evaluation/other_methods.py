@@ -78,6 +78,8 @@ def _zones(sheet: Sheet) -> list[str | None]:
 def _answers_by_row(
     sheet: Sheet, answers: Sequence[Answer | None], table: FramesTable, rows: Sequence[FrameRow]
 ) -> dict[int, Answer]:
+    if not any(answers):
+        raise UserError(f"{sheet.path} holds no answers: its rows are missing or empty.")
     by_media = any(column in sheet for column in _MEDIA)
     matches = _match_by_media(sheet, answers, rows) if by_media else _match_in_order(sheet, table)
     found = {row.index: answer for row in rows if row.index in matches and (answer := answers[matches[row.index]])}

@@ -16,7 +16,7 @@ METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
 
 
 def relative_to(out: Path, path: PathLike) -> str:
-    """A path as the results name it, so that they can be moved together with the run and the data."""
+    """A path as the results name it, so that they can be moved together with it."""
     return os.fspath(path) if is_remote(path) else Path(os.path.relpath(Path(path).resolve(), out.resolve())).as_posix()
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, staged
+from dpen_jax.core.frame_lookup import file_key
 from dpen_jax.core.frames_table import FramesTable, read_frames_table
 from dpen_jax.evaluation import configurations, gaze, results_folder, zones
 from dpen_jax.evaluation.car_in_front import object_finder
@@ -52,7 +53,7 @@ def evaluate(
     selection = select_rows(frames, bundle, split, allow_trained_sessions)
     identity = {
         "model": relative_to(out, bundle.path or model),
-        "table": relative_to(out, table),
+        "table": file_key(table),
         "split": selection.split,
     }
     inputs = [table, boxes, *compare.values(), *compare_maps.values()]

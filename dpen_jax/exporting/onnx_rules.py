@@ -175,7 +175,6 @@ _LAYOUT_AWARE: dict[str, Rule] = {
     "exp": functools.partial(_elementwise, "Exp"),
     "stop_gradient": functools.partial(_elementwise, "Identity"),
     "integer_pow": _power,
-    "square": functools.partial(_power, exponent=2),
     "rsqrt": functools.partial(_power, exponent=-0.5),
     "convert_element_type": _cast,
     "concatenate": _concatenate,

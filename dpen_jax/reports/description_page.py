@@ -1,6 +1,7 @@
 """The page and the tables that `describe` gives."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def write_description_page(path: PathLike, statistics: Statistics, points: np.nd
         path,
         "description.html",
         title="What the table holds",
-        subtitle=statistics["table"],
+        subtitle=Path(statistics["table"]).name,
         splits=PROTOCOLS.get(statistics["protocol"], "none"),
         counts=_counts_table(statistics["counts"]),
         gaze_map=_gaze_map(points) if len(points) else None,

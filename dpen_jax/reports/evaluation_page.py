@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def write_evaluation_page(path: PathLike, metrics: tables.Metrics, examples: Exa
         title="Point of gaze: evaluation" if task == "gaze" else "Gaze zones: evaluation",
         subtitle=tables.scope(metrics),
         metrics=metrics,
+        table_name=Path(metrics["table"]).name,
         caveats=tables.caveats(metrics),
         galleries=galleries,
         **_score_tables(metrics),

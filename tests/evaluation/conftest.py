@@ -4,20 +4,20 @@ from tests.evaluation.material import draw_rows, save_model, save_table
 
 
 @pytest.fixture(scope="session")
-def drawn_rows(tmp_path_factory):
+def yaw_rows(tmp_path_factory):
     return draw_rows(tmp_path_factory.mktemp("drawn"))
 
 
 @pytest.fixture(scope="session")
-def drawn_table(drawn_rows):
-    return save_table(drawn_rows[0]["face"].with_name("frames.csv"), drawn_rows)
+def yaw_table(yaw_rows):
+    return save_table(yaw_rows[0]["face"].with_name("frames.csv"), yaw_rows)
 
 
 @pytest.fixture(scope="session")
-def gaze_model(drawn_table, tmp_path_factory):
-    return save_model(tmp_path_factory.mktemp("gaze") / "bundle", drawn_table, {})
+def gaze_model(yaw_table, tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("gaze") / "bundle", yaw_table, {})
 
 
 @pytest.fixture(scope="session")
-def zone_model(drawn_table, tmp_path_factory):
-    return save_model(tmp_path_factory.mktemp("zones") / "bundle", drawn_table, {"model.network": "resnet18"})
+def zone_model(yaw_table, tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("zones") / "bundle", yaw_table, {"model.network": "resnet18"})

@@ -27,16 +27,16 @@ def test_the_regression_recovers_a_linear_rule():
     np.testing.assert_allclose(landmark_regression.predict_regression(arrays, features[200:]), points[200:], atol=2e-3)
 
 
-def test_only_training_rows_shape_the_baselines(drawn_table):
-    rows = read_frames_table(drawn_table).rows
+def test_only_training_rows_shape_the_baselines(yaw_table):
+    rows = read_frames_table(yaw_table).rows
     faces = find_table_faces(rows)
     spoiled = [dataclasses.replace(row, point_px=(1, 2), zone="lap") if row.split == "test" else row for row in rows]
     for task in ("gaze", "zones"):
         np.testing.assert_equal(*(fit_baselines(task, own, faces, range(18)) for own in (rows, spoiled)))
 
 
-def test_without_faces_only_the_constant_baselines_remain(drawn_table):
-    rows = read_frames_table(drawn_table).rows
+def test_without_faces_only_the_constant_baselines_remain(yaw_table):
+    rows = read_frames_table(yaw_table).rows
     points = gaze_baselines(fit_baselines("gaze", rows, None, [0, 1]), [None], [(320, 240)])
     np.testing.assert_equal(
         points, {"centre point": [[0.5, 0.5]], "fixed point": [[(70 / 320 + 98 / 320) / 2, 100 / 180]]}

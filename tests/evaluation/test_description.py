@@ -70,7 +70,7 @@ def test_a_segmenter_takes_the_place_of_masks(table, tmp_path):
     assert list(scenes["classes"]["traffic_sign"].values()) == [1, 1, 1]
 
 
-def test_the_statistics_of_another_table_are_kept(table, drawn_table, tmp_path):
-    assert describe(drawn_table, tmp_path / "out")["scenes"] is None
+def test_the_statistics_of_another_table_are_kept(table, yaw_table, tmp_path):
+    assert describe(yaw_table, tmp_path / "out")["scenes"] is None
     with pytest.raises(UserError, match="--overwrite"):
         describe(table, tmp_path / "out")

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from dpen_jax.core.sheets import sheet_writer
 from dpen_jax.evaluation.run import evaluate
 from dpen_jax.inference.table import write_table_track
 from dpen_jax.models.bundle import Bundle, RadiusScales
+from dpen_jax.reports.evaluation_tables import print_metrics
 from tests.evaluation.material import YAWS, column, read_rows, save_model, save_table
 from tests.reports.browser import HOSTILE_NAME, open_page
 
@@ -20,25 +22,37 @@ def write_sheet(path, columns, rows):
     return path
 
 
-def test_the_command_scores_the_points_that_predict_gives(command, drawn_table, gaze_model, tmp_path):
-    result = command("dpen_jax.evaluate", "--model", gaze_model, "--table", drawn_table, "--out", tmp_path)
-    write_table_track(drawn_table, tmp_path / "track.csv", [gaze_model])
-    metrics, rows = json.loads((tmp_path / "metrics.json").read_text()), read_rows(tmp_path / "predictions.csv")
-    pairs = [pair for pair in zip(rows, read_rows(tmp_path / "track.csv")[18:], strict=True) if pair[1]["x_px"]]
-    assert pairs
+def test_the_command_repeats_trainings_evaluation_on_predicts_points(command, drawn_table, gaze_run, tmp_path):
+    run = shutil.copytree(gaze_run, tmp_path / "run")
+    after_training = json.loads((run / "test/metrics.json").read_text())
+    result = command(
+        "dpen_jax.evaluate", "--model", run, "--table", drawn_table, "--split", "test", "--out", run / "test"
+    )
+    write_table_track(drawn_table, tmp_path / "track.csv", [run])
+    metrics, rows = json.loads((run / "test/metrics.json").read_text()), read_rows(run / "test/predictions.csv")
+    track = [row for row in read_rows(tmp_path / "track.csv") if row["session"] in metrics["sessions"]]
+    assert np.ptp(column(track, "x_px")) > 0.1
     for name in ("x_px", "y_px"):
-        np.testing.assert_allclose(*(column(side, name) for side in zip(*pairs, strict=True)), atol=0.011)
+        np.testing.assert_allclose(column(rows, name), column(track, name), atol=0.011)
+    assert metrics["mean_error_px"] == pytest.approx(after_training["mean_error_px"], abs=0.01)
+    assert f"{metrics['mean_error_px']:.1f}" in result.stdout
+
+
+def test_the_figures_follow_from_the_predictions(yaw_table, gaze_model, tmp_path, capsys):
+    metrics, rows = evaluate(gaze_model, yaw_table, "test", tmp_path), read_rows(tmp_path / "predictions.csv")
     errors_px = np.hypot(column(rows, "x_px") - column(rows, "true_x_px"), column(rows, "y_px") - 100)
     assert (metrics["count"], metrics["skipped"]) == (12, 0)
     assert metrics["mean_error_px"] == pytest.approx(errors_px.mean())
     assert metrics["median_error_deg"] == pytest.approx(np.median(errors_px) * 127 / 320)
     assert metrics["by_subject"]["d"]["mean_error_px"] == pytest.approx(errors_px[6:].mean())
-    assert "1 of 2 drivers seen in training" in result.stdout
-    assert f"{errors_px.mean():.1f}" in result.stdout
+    curves = metrics["error_curves"]
+    assert curves["cumulative"]["model"][20] == pytest.approx(np.mean(errors_px < curves["edges_px"][20]))
+    print_metrics(metrics)
+    assert "1 of 2 drivers seen in training" in capsys.readouterr().out
 
 
-def test_baselines_and_rivals_stand_in_one_table(drawn_rows, drawn_table, gaze_model, tmp_path):
-    test_rows, maps = drawn_rows[18:], []
+def test_baselines_and_rivals_stand_in_one_table(yaw_rows, yaw_table, gaze_model, tmp_path):
+    test_rows, maps = yaw_rows[18:], []
     for at, row in enumerate(test_rows):
         heat = np.zeros((180, 320), np.uint8)
         heat[100, row["x_px"]], heat[20, row["x_px"]] = 150, 50
@@ -48,7 +62,7 @@ def test_baselines_and_rivals_stand_in_one_table(drawn_rows, drawn_table, gaze_m
     cars = [(row["scene"], "Car", row["x_px"] - 5, 100, row["x_px"] + 5, 114) for row in test_rows[:-1]]
     metrics = evaluate(
         gaze_model,
-        drawn_table,
+        yaw_table,
         "test",
         tmp_path / "out",
         compare={"near": write_sheet(tmp_path / "near.csv", ["face", "x_px", "y_px"], points)},
@@ -69,10 +83,10 @@ def test_baselines_and_rivals_stand_in_one_table(drawn_rows, drawn_table, gaze_m
     assert "near answers only 11 of the 12 frames, and is scored on those." in metrics["notes"]
 
 
-def test_every_row_is_scored_or_counted_as_skipped_and_names_stay_text(drawn_rows, gaze_model, tmp_path):
+def test_every_row_is_scored_or_counted_as_skipped_and_names_stay_text(yaw_rows, gaze_model, tmp_path):
     Image.new("RGB", (320, 240)).save(tmp_path / "dark.png")
     (tmp_path / "broken.png").write_text("not a picture")
-    good = [row | {"subject": HOSTILE_NAME, "session": f"={HOSTILE_NAME}"} for row in drawn_rows[-6:]]
+    good = [row | {"subject": HOSTILE_NAME, "session": f"={HOSTILE_NAME}"} for row in yaw_rows[-6:]]
     changes = {
         "duplicate": {},
         "unlabelled": {"x_px": None, "y_px": None},
@@ -93,27 +107,27 @@ def test_every_row_is_scored_or_counted_as_skipped_and_names_stay_text(drawn_row
     assert [HOSTILE_NAME, "6", f"{metrics['mean_error_px']:.1f}"] in [row[:3] for row in visit.rows]
 
 
-def test_a_session_model_is_also_scored_frame_by_frame_and_on_its_radius(drawn_table, tmp_path):
-    bundle = Bundle.load(save_model(tmp_path / "bundle", drawn_table, {"model.network": "dpen_plus"}))
+def test_a_session_model_is_also_scored_frame_by_frame_and_on_its_radius(yaw_table, tmp_path):
+    bundle = Bundle.load(save_model(tmp_path / "bundle", yaw_table, {"model.network": "dpen_plus"}))
     bundle.manifest.radius_scales = RadiusScales(single_frame=5, with_session=5)
     bundle.save(tmp_path / "bundle")
-    metrics = evaluate(tmp_path / "bundle", drawn_table, "test", tmp_path / "out")
+    metrics = evaluate(tmp_path / "bundle", yaw_table, "test", tmp_path / "out")
     rows = [row for row in read_rows(tmp_path / "out/predictions.csv") if row["radius_px"]]
     assert metrics["within_radius"] == np.mean(column(rows, "error_px") <= column(rows, "radius_px"))
     assert 0 < metrics["within_radius"] < 1
     assert metrics["methods"]["model, single frame"]["mean_error_px"] != metrics["mean_error_px"]
 
 
-def test_only_the_same_evaluation_is_replaced_unasked(drawn_table, gaze_model, zone_model, tmp_path):
+def test_only_the_same_evaluation_is_replaced_unasked(yaw_table, gaze_model, zone_model, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    first = evaluate(gaze_model, drawn_table, "test", tmp_path)
-    assert evaluate(gaze_model.parent, drawn_table, "test", tmp_path) == first
+    first = evaluate(gaze_model, yaw_table, "test", tmp_path)
+    assert evaluate(gaze_model.parent, yaw_table, "test", tmp_path) == first
     with pytest.raises(UserError, match="--overwrite"):
-        evaluate(zone_model, drawn_table, "test", tmp_path)
+        evaluate(zone_model, yaw_table, "test", tmp_path)
     with pytest.raises(UserError, match="also an input"):
-        evaluate(gaze_model, drawn_table, "test", tmp_path, overwrite=True, compare={"a": tmp_path / "predictions.csv"})
+        evaluate(gaze_model, yaw_table, "test", tmp_path, overwrite=True, compare={"a": tmp_path / "predictions.csv"})
     assert json.loads((tmp_path / "metrics.json").read_text()) == first
-    assert evaluate(zone_model, drawn_table, "test", tmp_path, overwrite=True)["task"] == "zones"
+    assert evaluate(zone_model, yaw_table, "test", tmp_path, overwrite=True)["task"] == "zones"
     assert {path.name for path in tmp_path.iterdir()} == {"notes.txt", "metrics.json", "predictions.csv", "report.html"}
 
 
@@ -121,8 +135,8 @@ def test_only_the_same_evaluation_is_replaced_unasked(drawn_table, gaze_model, z
     ("change", "message"),
     [({"x_px": None, "y_px": None}, "has no x_px"), ({"face": "gone.png"}, r"no row .* \(2 unreadable\)")],
 )
-def test_a_table_with_nothing_to_score_leaves_no_results(drawn_rows, gaze_model, tmp_path, change, message):
-    table = save_table(tmp_path / "frames.csv", [row | change for row in drawn_rows[-2:]])
+def test_a_table_with_nothing_to_score_leaves_no_results(yaw_rows, gaze_model, tmp_path, change, message):
+    table = save_table(tmp_path / "frames.csv", [row | change for row in yaw_rows[-2:]])
     with pytest.raises(UserError, match=message):
         evaluate(gaze_model, table, "test", tmp_path / "out")
     assert not list(tmp_path.glob("out/*"))

@@ -13,13 +13,13 @@ def select(table, model, split="test", allow=False):
     return select_rows(read_frames_table(table), Bundle.load(model), split, allow)
 
 
-def test_shared_drivers_are_stated(drawn_table, gaze_model):
-    selection = select(drawn_table, gaze_model)
+def test_shared_drivers_are_stated(yaw_table, gaze_model):
+    selection = select(yaw_table, gaze_model)
     assert {row.session for row in selection.rows} == {"a2", "d1"}
     assert (selection.protocol, selection.shared_subjects, selection.trained_sessions) == ("table", ["a"], [])
 
 
-def test_a_trained_session_is_refused_under_any_name(drawn_rows, gaze_model, tmp_path):
+def test_a_trained_session_is_refused_under_any_name(yaw_rows, gaze_model, tmp_path):
     copies = [
         row
         | {
@@ -28,7 +28,7 @@ def test_a_trained_session_is_refused_under_any_name(drawn_rows, gaze_model, tmp
             "split": "test",
             "face": shutil.copy(row["face"], tmp_path / f"{at}.png"),
         }
-        for at, row in enumerate(drawn_rows[:3])
+        for at, row in enumerate(yaw_rows[:3])
     ]
     table = save_table(tmp_path / "frames.csv", copies)
     with pytest.raises(TrainedSessions, match=r"renamed.*--allow_trained_sessions"):
@@ -37,8 +37,8 @@ def test_a_trained_session_is_refused_under_any_name(drawn_rows, gaze_model, tmp
     assert (selection.trained_sessions, selection.shared_subjects) == (["renamed"], ["new"])
 
 
-def test_a_new_table_without_splits_is_scored_whole_though_its_session_names_recur(drawn_rows, gaze_model, tmp_path):
-    rows = [row | {"session": "a1"} for row in drawn_rows[-6:]]
+def test_a_new_table_without_splits_is_scored_whole_though_its_session_names_recur(yaw_rows, gaze_model, tmp_path):
+    rows = [row | {"session": "a1"} for row in yaw_rows[-6:]]
     selection = select(save_table(tmp_path / "frames.csv", rows, without=["split"]), gaze_model)
     assert (len(selection.rows), selection.split, selection.protocol) == (6, "all", "other_table")
 
@@ -50,14 +50,14 @@ def test_a_new_table_without_splits_is_scored_whole_though_its_session_names_rec
         ({"data.protocol": "time"}, {"a1", "a2", "b1", "c1", "d1"}, 5),
     ],
 )
-def test_the_training_table_is_split_by_the_models_protocol(drawn_rows, tmp_path, overrides, sessions, trained):
-    model = save_model(tmp_path / "bundle", save_table(tmp_path / "frames.csv", drawn_rows), overrides)
-    selection = select(save_table(tmp_path / "moved/frames.csv", drawn_rows), model)
+def test_the_training_table_is_split_by_the_models_protocol(yaw_rows, tmp_path, overrides, sessions, trained):
+    model = save_model(tmp_path / "bundle", save_table(tmp_path / "frames.csv", yaw_rows), overrides)
+    selection = select(save_table(tmp_path / "moved/frames.csv", yaw_rows), model)
     assert {row.session for row in selection.rows} == sessions
     assert len(selection.trained_sessions) == trained
 
 
 @pytest.mark.parametrize(("split", "message"), [("validation", "no validation rows.*train or test"), ("dev", "'dev'")])
-def test_a_split_with_no_rows_is_refused(drawn_table, gaze_model, split, message):
+def test_a_split_with_no_rows_is_refused(yaw_table, gaze_model, split, message):
     with pytest.raises(UserError, match=message):
-        select(drawn_table, gaze_model, split)
+        select(yaw_table, gaze_model, split)

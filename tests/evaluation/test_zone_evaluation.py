@@ -17,11 +17,11 @@ from tests.reports.browser import HOSTILE_NAME, open_page
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
-def test_frames_with_no_face_or_an_unknown_zone_count_as_wrong(drawn_rows, zone_model, tmp_path):
+def test_frames_with_no_face_or_an_unknown_zone_count_as_wrong(yaw_rows, zone_model, tmp_path):
     Image.new("RGB", (320, 240)).save(tmp_path / "dark.png")
-    first = drawn_rows[18]
+    first = yaw_rows[18]
     extra = [first | {"face": tmp_path / "dark.png"}, first | {"zone": HOSTILE_NAME}, first | {"zone": None}]
-    table = save_table(tmp_path / "frames.csv", drawn_rows[18:] + extra)
+    table = save_table(tmp_path / "frames.csv", yaw_rows[18:] + extra)
     metrics = evaluate(zone_model, table, "test", tmp_path / "out", group_by=["yaw"])
     rows = [row for row in read_rows(tmp_path / "out/predictions.csv") if not row["skipped"]]
     assert (metrics["count"], metrics["skipped_by_reason"], metrics["unanswered"]) == (14, {"unlabelled": 1}, 1)
@@ -37,15 +37,15 @@ def test_frames_with_no_face_or_an_unknown_zone_count_as_wrong(drawn_rows, zone_
     assert "<script>" in visit.text
 
 
-def test_another_methods_zones_are_scored(drawn_table, zone_model, tmp_path):
+def test_another_methods_zones_are_scored(yaw_table, zone_model, tmp_path):
     (tmp_path / "rival.csv").write_text("zone\n" + "Left\nLeft\nForward\nlap\nRight\nRight\n" * 5)
-    metrics = evaluate(zone_model, drawn_table, "test", tmp_path / "out", compare={"rival": tmp_path / "rival.csv"})
+    metrics = evaluate(zone_model, yaw_table, "test", tmp_path / "out", compare={"rival": tmp_path / "rival.csv"})
     assert metrics["methods"]["rival"]["accuracy_by_zone"] == {"forward": 0.5, "left": 1, "right": 1}
 
 
-def test_a_columbia_table_needs_no_labels(drawn_rows, zone_model, tmp_path, capsys):
+def test_a_columbia_table_needs_no_labels(yaw_rows, zone_model, tmp_path, capsys):
     angles = {"gaze_horizontal_deg": 0, "gaze_vertical_deg": -10}
-    rows = [row | angles | {"head_pose_deg": row["yaw"]} for row in drawn_rows[18:]]
+    rows = [row | angles | {"head_pose_deg": row["yaw"]} for row in yaw_rows[18:]]
     table = save_table(tmp_path / "frames.csv", rows, without=["zone", "split"])
     metrics = evaluate(zone_model, table, "test", tmp_path / "out")
     groups = metrics["configurations"]["groups"]
@@ -79,7 +79,7 @@ def test_the_activation_map_is_brightest_where_it_is_highest():
 
 
 @pytest.mark.parametrize(("zone", "message"), [("radio", "the model knows none of them"), (None, "has no zone")])
-def test_a_table_of_other_zones_is_refused(drawn_rows, zone_model, tmp_path, zone, message):
-    table = save_table(tmp_path / "frames.csv", [drawn_rows[-1] | {"zone": zone}])
+def test_a_table_of_other_zones_is_refused(yaw_rows, zone_model, tmp_path, zone, message):
+    table = save_table(tmp_path / "frames.csv", [yaw_rows[-1] | {"zone": zone}])
     with pytest.raises(UserError, match=message):
         evaluate(zone_model, table, "test", tmp_path / "out")

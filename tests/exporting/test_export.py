@@ -1,20 +1,28 @@
 import json
+import re
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 from dpen_jax.core.errors import UserError
+from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.exporting.run import export, random_inputs
+from dpen_jax.inference.table import predict_table
+from dpen_jax.media.images import read_image
 from tests.evaluation.random_bundles import TINY, random_bundle
 
+MANUAL = Path(__file__).parents[2] / "docs/export.md"
 ZONES = ("forward", "left", "right", "rearview", "speedometer", "center_stack", "eyes_closed")
 FULL_SIZE = {
     "dpen": {},
-    "dpen_plus": {"model.hidden": 512},
+    "dpen_plus": {"model.image_size": 128, "model.eye_size": 64, "model.blocks": (2, 2, 2), "model.hidden": 256},
     "alexnet": {},
-    "vgg16": {},
+    # Its dense layers are AlexNet's, and copying their 480 MB would take most of the time.
+    "vgg16": {"model.hidden": 64},
     "resnet18": {},
     "resnet50": {},
     "squeezenet": {},
@@ -82,6 +90,21 @@ def test_the_command_writes_a_valid_file_that_says_how_to_feed_it(command, tmp_p
     model = onnx.load(tmp_path / "model.onnx")
     onnx.checker.check_model(model, full_check=True)
     assert {entry.key: json.loads(entry.value) for entry in model.metadata_props}["zones"] == list(ZONES)
+
+
+def test_the_manuals_code_gives_the_point_that_predict_gives(drawn_table, gaze_run, monkeypatch, tmp_path):
+    pytest.importorskip("onnx", reason='needs the "onnx" extra')
+    row, names = read_frames_table(drawn_table).rows[0], {}
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(read_image(row.face.path)).save("face.png")
+    Image.fromarray(read_image(row.scene.path)).save("scene.png")
+    for name in ("onnx", "stablehlo"):
+        export(gaze_run, name, f"model.{name}")
+    for code in re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL):
+        exec(code, names)
+    (prediction,) = predict_table([row], [gaze_run])
+    assert (names["x_px"], names["y_px"]) == pytest.approx(prediction.point_px, abs=0.01)
+    np.testing.assert_allclose(names["outputs"]["point"], names["point"], atol=1e-5)
 
 
 def test_a_wrong_translation_leaves_no_file(monkeypatch, tmp_path):
