@@ -4,7 +4,7 @@ FROM python:3.12-slim
 ARG EXTRA=tpu
 WORKDIR /app
 COPY . .
-RUN pip install --no-cache-dir ".[${EXTRA},gcs]"
+RUN pip install --no-cache-dir ".[${EXTRA}]"
 ENV PYTHONUNBUFFERED=1
 # With no shell in between, SIGTERM reaches training, which saves.
 ENTRYPOINT ["python"]
