@@ -26,9 +26,8 @@ _UPPER, _LOWER = [10, 151, 109, 338, 67, 297], [2, 164, 98, 327, 205, 425]
 _LEAN_RAD = math.radians(5.0)
 # An average adult, in millimetres.
 _OUTER_CORNERS_APART_MM = 90.0
-_IRIS_TO_PIVOT_MM = 11.0
-_PIVOT_BEHIND_CORNERS_MM = 5.0
-_PIVOT_ABOVE_CORNERS_MM = 1.5
+_IRIS_TO_PIVOT_MM = 10.0
+_IRIS_ABOVE_CORNERS_MM = 1.0
 _OPEN_LIDS_MM = 9.0
 _CLOSED_LIDS_MM = 1.0
 
@@ -74,34 +73,27 @@ class Face:
 
     @functools.cached_property
     def iris_direction_deg(self) -> tuple[float, float]:
-        """Yaw and pitch of the eyes within the head."""
-        _, up, forward = self.head_axes
-        pivots = self.landmarks_px[_CORNERS].mean(axis=1)
-        pivots = pivots + (_PIVOT_ABOVE_CORNERS_MM * up - _PIVOT_BEHIND_CORNERS_MM * forward) * self._px_per_mm
-        offsets = self.landmarks_px[[RIGHT_IRIS, LEFT_IRIS], :2] - pivots[:, :2]
-        x, y = self._eye_weights @ offsets / (_IRIS_TO_PIVOT_MM * self._px_per_mm)
-        # The iris lies on a sphere, which gives its depth.
-        return _yaw_pitch_deg(*(self.head_axes @ [x, y, -math.sqrt(max(1 - x * x - y * y, 0.05))]))
+        """Yaw and pitch of the eyes within the head. Looking far down shows in `eye_openness` more than here."""
+        # The network puts the corners about as far forward as the iris, so turning the head does not part them.
+        irises, corners = self.landmarks_px[[RIGHT_IRIS, LEFT_IRIS], :2], self.landmarks_px[_CORNERS.ravel(), :2]
+        x_mm, y_mm = ((irises.mean(axis=0) - corners.mean(axis=0)) / self._px_per_mm).tolist()
+        right_x, right_y = _unit(self.head_axes[0, :2]).tolist()
+        right_mm, up_mm = x_mm * right_x + y_mm * right_y, y_mm * right_x - x_mm * right_y - _IRIS_ABOVE_CORNERS_MM
+        return math.degrees(right_mm / _IRIS_TO_PIVOT_MM), math.degrees(up_mm / _IRIS_TO_PIVOT_MM)
 
     @functools.cached_property
     def eye_openness(self) -> float:
         """The gap between the lids: 0 when shut, about 1 for an average open eye."""
         up = self.head_axes[1, :2]
-        gaps = (self.landmarks_px[_UPPER_LID, :2] - self.landmarks_px[_LOWER_LID, :2]).mean(axis=1)
+        gaps = (self.landmarks_px[_UPPER_LID, :2] - self.landmarks_px[_LOWER_LID, :2]).mean(axis=(0, 1))
         # Dividing by the squared length undoes the foreshortening of a nodding head.
-        gap_mm = self._eye_weights @ gaps @ up / max(up @ up, 0.5) / self._px_per_mm
+        gap_mm = gaps @ up / max(up @ up, 0.5) / self._px_per_mm
         return max(float(gap_mm - _CLOSED_LIDS_MM) / (_OPEN_LIDS_MM - _CLOSED_LIDS_MM), 0.0)
 
     @functools.cached_property
     def _px_per_mm(self) -> float:
         right, left = self.landmarks_px[_CORNERS[:, 0]].tolist()
         return max(math.dist(right, left), 1e-6) / _OUTER_CORNERS_APART_MM
-
-    @functools.cached_property
-    def _eye_weights(self) -> np.ndarray:
-        """For the right and left eye. As the head turns, the nose hides the far one."""
-        right_share = min(max(0.5 - 0.8 * self.head_axes[0, 2], 0.0), 1.0)
-        return np.array([right_share, 1 - right_share])
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:

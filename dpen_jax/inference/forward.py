@@ -5,16 +5,22 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dpen_jax.faces.face import Face
 
 # With fewer faces than this, nothing can be said about the commonest direction.
 MIN_FACES = 5
-# The landmarks understate turns. These take their angles (yaw, pitch) to real degrees.
-_HEAD_GAIN = np.array([1.15, 1.4])
-_EYE_GAIN = np.array([1.2, 1.2])
+# From the face's measures (yaw, pitch) to degrees of gaze: a regression on simulated drivers, rounded.
+_HEAD_GAIN = np.array([0.9, 1.0])
+_EYE_GAIN = np.array([1.0, 1.15])
+# The lids follow the eyes down. This is the drop in pitch that would shut them.
+_LID_GAIN_DEG = 18.0
+_LEAST_USUAL_OPENNESS = 0.3
+# Turns beyond this pull the middle of the head's range no further.
+_ROAD_HEAD_YAW_DEG = 20.0
 _MAX_SAMPLES = 1024
-_CLUSTER_DEG = 12.0
+_CLUSTER_DEG = 15.0
 # A session with a smaller share of its frames round one direction does not look like a drive.
 _DOMINANT_SHARE = 0.35
 
@@ -44,12 +50,15 @@ class Forward:
     """One driver's face, seen by one camera, when looking ahead."""
 
     usual: FaceMeasures
+    # The middle of the head's range on the road. It differs from the usual yaw if the driver has several postures.
+    middle_head_yaw_deg: float
+    # How widely pitch scatters on the road, as a standard deviation.
+    pitch_scatter_deg: float
     is_dominant: bool
 
     def gaze(self, measures: FaceMeasures) -> Gaze:
-        head = _head_deg(self.usual.head_axes, measures.head_axes) * _HEAD_GAIN
-        yaw, pitch = (head + np.subtract(measures.iris_deg, self.usual.iris_deg) * _EYE_GAIN).tolist()
-        return Gaze(yaw, pitch, head[0], head[1], measures.openness / max(self.usual.openness, 0.3))
+        (yaw, pitch), (head_yaw, head_pitch), openness = _relative(self.usual, *measures)
+        return Gaze(*map(float, (yaw, pitch, head_yaw - self.middle_head_yaw_deg, head_pitch, openness)))
 
 
 class ForwardLearner:
@@ -71,19 +80,36 @@ class ForwardLearner:
         if self.count < MIN_FACES:
             return None
         axes, irises, openness = map(np.array, zip(*self._samples, strict=True))
-        angles = _head_deg(_median_axes(axes), axes) * _HEAD_GAIN + irises * _EYE_GAIN
         # Shut eyes show no direction.
         is_open = openness >= 0.5 * np.quantile(openness, 0.8)
-        yaws, pitches = angles.T.astype(np.float32)
-        near = (
-            np.subtract.outer(yaws, yaws) ** 2 + np.subtract.outer(pitches, pitches) ** 2 < _CLUSTER_DEG**2
-        ) & is_open
-        cluster = near[near.sum(axis=1).argmax()]
+        axes, irises, openness = axes[is_open], irises[is_open], openness[is_open]
+        angles = _relative(_median(axes, irises, openness), axes, irises, openness)[0]
+        cluster = _largest_cluster(angles)
         is_dominant = bool(cluster.mean() >= _DOMINANT_SHARE)
-        kept = cluster if is_dominant else is_open
-        iris_yaw, iris_pitch = np.median(irises[kept], axis=0).tolist()
-        usual = FaceMeasures(_median_axes(axes[kept]), (iris_yaw, iris_pitch), float(np.median(openness[kept])))
-        return Forward(usual, is_dominant)
+        kept = cluster if is_dominant else slice(None)
+        usual = _median(axes[kept], irises[kept], openness[kept])
+        angles, head, _ = _relative(usual, axes, irises, openness)
+        middle_yaw = np.clip(head[:, 0], -_ROAD_HEAD_YAW_DEG, _ROAD_HEAD_YAW_DEG).mean()
+        # Glances into the cabin go down, so the upper half of the pitches is scatter alone.
+        middle_pitch, upper_pitch = np.quantile(angles[:, 1], [0.5, 0.84])
+        return Forward(usual, float(middle_yaw), float(upper_pitch - middle_pitch), is_dominant)
+
+
+def _relative(
+    usual: FaceMeasures, axes: np.ndarray, iris_deg: ArrayLike, openness: ArrayLike
+) -> tuple[np.ndarray, ...]:
+    """The gaze's angles, the head's angles and the eyes' opening, for one face or for many."""
+    head_deg = _head_deg(usual.head_axes, axes) * _HEAD_GAIN
+    opening = np.divide(openness, max(usual.openness, _LEAST_USUAL_OPENNESS))
+    gaze_deg = head_deg + np.subtract(iris_deg, usual.iris_deg) * _EYE_GAIN
+    gaze_deg[..., 1] += _LID_GAIN_DEG * (opening - 1)
+    return gaze_deg, head_deg, opening
+
+
+def _largest_cluster(angles_deg: np.ndarray) -> np.ndarray:
+    yaws, pitches = angles_deg.T.astype(np.float32)
+    near = np.subtract.outer(yaws, yaws) ** 2 + np.subtract.outer(pitches, pitches) ** 2 < _CLUSTER_DEG**2
+    return near[near.sum(axis=1).argmax()]
 
 
 def _head_deg(usual_axes: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -92,7 +118,8 @@ def _head_deg(usual_axes: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return np.stack([np.arctan2(right, ahead), np.arctan2(up, np.hypot(right, ahead))], axis=-1) * (180 / math.pi)
 
 
-def _median_axes(axes: np.ndarray) -> np.ndarray:
-    """The rotation nearest to the element-wise median."""
+def _median(axes: np.ndarray, irises_deg: np.ndarray, openness: np.ndarray) -> FaceMeasures:
+    # The rotation nearest to the element-wise median.
     left, _, right = np.linalg.svd(np.median(axes, axis=0))
-    return left @ right
+    iris_yaw, iris_pitch = np.median(irises_deg, axis=0).tolist()
+    return FaceMeasures(left @ right, (iris_yaw, iris_pitch), float(np.median(openness)))

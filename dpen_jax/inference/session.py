@@ -54,6 +54,7 @@ class Session:
         self.forward: Forward | None = None
         self._learner = ForwardLearner()
         self._filter = ZoneFilter()
+        self._head = cabin.HeadMotion()
 
     def whole(self, observations: Iterable[Observation]) -> Iterator[Prediction]:
         """Each frame benefits from all the others. `observations` is in time order, and is read several times."""
@@ -104,7 +105,10 @@ class Session:
         gaze = self.forward.gaze(observation.measures) if self.forward and observation.measures else None
         if self._models.zones:
             return _Reading(observation, gaze, observation.outputs.get("probabilities"))
-        probabilities = cabin.zone_probabilities(gaze, self._settings.right_hand_drive) if gaze else None
+        if not (gaze and self.forward):
+            return _Reading(observation, None, None)
+        returning = self._head.is_returning(observation.time_s, gaze.head_yaw_deg)
+        probabilities = cabin.zone_probabilities(gaze, self.forward, self._settings.right_hand_drive, returning)
         return _Reading(observation, gaze, probabilities)
 
     def _predict(self, reading: _Reading, zone: int | None, model_point: np.ndarray | None) -> Prediction:

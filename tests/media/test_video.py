@@ -35,7 +35,7 @@ def test_written_video_is_what_browsers_play_and_keeps_colours_and_sound(tmp_pat
         codec = container.streams.video[0].codec_context
         assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 66, 34)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
-    assert next(read_video(path)).image[5, 5] == pytest.approx([200, 40, 90], abs=4)
+    assert next(read_video(path)).image[5, 5].tolist() == pytest.approx([200, 40, 90], abs=4)
     assert read_sound(path)[:7000].astype(float).std() == pytest.approx(tone.std(), rel=0.1)
 
 

@@ -1,0 +1,87 @@
+"""The training-free estimator, on measures made to order."""
+
+import cv2
+import numpy as np
+import pytest
+
+from dpen_jax.core.zones import CABIN_ZONES
+from dpen_jax.inference.cabin import HeadMotion, scene_point, zone_probabilities
+from dpen_jax.inference.forward import FaceMeasures, Forward, ForwardLearner, Gaze
+from dpen_jax.inference.settings import PredictSettings
+
+FACING_CAMERA = np.array([[-1.0, 0, 0], [0, -1, 0], [0, 0, -1]])
+
+
+def turn(*degrees):
+    return cv2.Rodrigues(np.radians(degrees))[0]
+
+
+def measures(head_yaw=0.0, eye_yaw=0.0, openness=0.8, camera=(0, 0, 0)):
+    axes = FACING_CAMERA @ turn(0, head_yaw, 0).T @ turn(*camera).T
+    return FaceMeasures(axes, (eye_yaw + 4, -3), openness)
+
+
+def learned(faces):
+    learner = ForwardLearner()
+    for face in faces:
+        learner.add(face)
+    return learner.forward()
+
+
+def zone(yaw, pitch, head=(0, 0), openness=1.0, right_hand_drive=False, returning=False):
+    forward = Forward(measures(), 0, 3, True)
+    probabilities = zone_probabilities(Gaze(yaw, pitch, *head, openness), forward, right_hand_drive, returning)
+    assert probabilities.sum() == pytest.approx(1)
+    return CABIN_ZONES[probabilities.argmax()]
+
+
+@pytest.mark.parametrize("camera", [(0, 0, 0), (30, 0, 0), (-15, 30, 20)])
+def test_angles_do_not_depend_on_where_the_camera_is(camera):
+    forward = learned([measures(camera=camera)] * 9)
+    gaze = forward.gaze(measures(50, 10, camera=camera))
+    assert (gaze.yaw_deg, gaze.pitch_deg, gaze.openness) == pytest.approx((55, 0, 1), abs=0.01)
+
+
+def test_forward_is_the_commonest_open_eyed_direction_over_the_whole_drive():
+    start = [measures(40)] * 1500 + [measures(-30, openness=0.05)] * 3000 + [measures(70)] * 1500
+    forward = learned(start + [measures()] * 2500)
+    assert forward.is_dominant and forward.gaze(measures()).yaw_deg == pytest.approx(0, abs=0.01)
+    assert not learned(measures(yaw) for yaw in range(-80, 80, 5)).is_dominant
+    assert learned([measures()] * 4) is None
+
+
+@pytest.mark.parametrize(
+    ("angles", "left_hand", "right_hand"),
+    [
+        ((5, 2), "forward", "forward"),
+        ((-45, -10), "left", "right"),
+        ((60, -5), "right", "left"),
+        ((38, 14), "rearview", "rearview"),
+        ((0, -20), "speedometer", "speedometer"),
+        ((30, -27), "center_stack", "center_stack"),
+        ((5, -50), "lap", "lap"),
+    ],
+)
+def test_the_cabin_of_a_right_hand_drive_car_is_the_mirror_image(angles, left_hand, right_hand):
+    assert zone(*angles) == left_hand
+    assert zone(-angles[0], angles[1], right_hand_drive=True) == right_hand
+
+
+def test_narrow_eyes_are_shut_only_if_the_head_is_not_bowed():
+    assert zone(0, -30, openness=0.3) == "eyes_closed"
+    assert zone(0, -50, head=(0, -25), openness=0.3) == "lap"
+
+
+def test_a_turned_head_counts_unless_it_is_on_its_way_back():
+    assert (zone(-5, 0, head=(-25, 0)), zone(-5, 0, head=(-25, 0), returning=True)) == ("left", "forward")
+    motion = HeadMotion()
+    yaws = [0, -15, -30, -30, -30, -25, -18]
+    assert [motion.is_returning(index / 30, yaw) for index, yaw in enumerate(yaws)] == [False] * 5 + [True] * 2
+    assert not motion.is_returning(5.0, -5)
+
+
+def test_saying_where_the_road_is_moves_the_point_and_narrows_its_radius():
+    gaze = Gaze(10, 5, 0, 0, 1)
+    *middle, wide_px = scene_point(gaze, (1000, 600), PredictSettings(field_of_view_deg=100))
+    *told, narrow_px = scene_point(gaze, (1000, 600), PredictSettings(field_of_view_deg=100, road_at=(0.4, 0.6)))
+    assert (middle, told) == ([600, 250], [500, 310]) and narrow_px < 0.7 * wide_px
