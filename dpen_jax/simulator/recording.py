@@ -10,7 +10,7 @@ import numpy as np
 
 from dpen_jax.core.sheets import sheet_writer
 from dpen_jax.media.video_writer import VideoWriter
-from dpen_jax.simulator.annotations import class_mask, mask_writer, visible_boxes
+from dpen_jax.simulator.annotations import BOX_COLUMNS, class_mask, mask_writer, visible_boxes
 from dpen_jax.simulator.clocks import set_clocks
 from dpen_jax.simulator.drive import Drive, Moment
 from dpen_jax.simulator.settings import Session
@@ -18,13 +18,20 @@ from dpen_jax.simulator.sound import RATE_HZ, CabinSound
 from dpen_jax.simulator.studio import Studio
 
 CLOCK_COLUMNS = ("session", "video", "time_s", "scene_time_s")
+FILES = {
+    "face": "face.mp4",
+    "scene": "scene.mp4",
+    "glasses": "glasses.mp4",
+    "gaze": "gaze.csv",
+    "mask": "mask.mkv",
+    "boxes": "boxes.csv",
+}
 _GLASSES_FPS, _GAZE_SAMPLES_PER_S = 24, 60
 
 
 @dataclasses.dataclass
 class SessionRows:
     frames: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    boxes: list[tuple[Any, ...]] = dataclasses.field(default_factory=list)
     clocks: list[tuple[Any, ...]] = dataclasses.field(default_factory=list)
 
 
@@ -33,6 +40,7 @@ class Recording:
 
     def __init__(self, session: Session, out: Path, report_progress: Callable[[float], None]) -> None:
         self._session, self._settings, self._folder = session, session.settings, out / session.name
+        self._files = {name: self._folder / file for name, file in FILES.items()}
         self._report_progress, self._frames_done = report_progress, 0
         self._drive = Drive(session)
         self._clocks = set_clocks(self._drive)
@@ -50,10 +58,9 @@ class Recording:
         with Studio(self._drive) as studio, contextlib.ExitStack() as files:
             self._film(studio, "face", studio.face)
             if self._settings.masks:
-                size_px = self._drive.scene_camera.lens.size_px
-                self._write_mask = files.enter_context(
-                    mask_writer(self._folder / "mask.mkv", self._fps["scene"], size_px)
-                )
+                masks = mask_writer(self._files["mask"], self._fps["scene"], self._drive.scene_camera.lens.size_px)
+                self._write_mask = files.enter_context(masks)
+                self._write_box = files.enter_context(sheet_writer(self._files["boxes"], BOX_COLUMNS))
             self._film(studio, "scene", lambda time_s: self._scene_frame(studio, time_s))
             if self._settings.raw:
                 self._film(studio, "glasses", lambda time_s: studio.glasses(self._drive.moment(time_s), time_s))
@@ -87,9 +94,7 @@ class Recording:
         crf = self._settings.face_crf if video == "face" else self._settings.scene_crf
         crf += studio.sensors[video].crf_change
         preset = "slow" if self._settings.small_files else "ultrafast"
-        with VideoWriter(
-            self._folder / f"{video}.mp4", self._fps[video], crf, preset, self._sounds.get(video)
-        ) as writer:
+        with VideoWriter(self._files[video], self._fps[video], crf, preset, self._sounds.get(video)) as writer:
             for time_s in self._times_s[video].tolist():
                 writer.write(picture_at(time_s))
                 self._frames_done += 1
@@ -101,9 +106,10 @@ class Recording:
         picture = studio.scene(moment, time_s)
         self._keep_labels(moment, time_s)
         if self._settings.masks:
-            tags, scene = studio.scene_tags(), f"{self._session.name}/scene.mp4"
+            tags, scene = studio.scene_tags(), f"{self._session.name}/{FILES['scene']}"
             self._write_mask(class_mask(tags, moment.street))
-            self._rows.boxes += [(scene, time_s, *box) for box in visible_boxes(tags, moment.street)]
+            for box in visible_boxes(tags, moment.street):
+                self._write_box((scene, time_s, *box))
         return picture
 
     def _keep_labels(self, moment: Moment, time_s: float) -> None:
@@ -116,9 +122,9 @@ class Recording:
         row = {
             "subject": self._session.subject,
             "session": self._session.name,
-            "face": self._folder / "face.mp4",
+            "face": self._files["face"],
             "face_time_s": face_frame / fps,
-            "scene": self._folder / "scene.mp4",
+            "scene": self._files["scene"],
             "scene_time_s": time_s,
             "x_px": x_px,
             "y_px": y_px,
@@ -131,12 +137,12 @@ class Recording:
         if self._session.split:
             row["split"] = self._session.split
         if self._settings.masks:
-            row |= {"gaze_object": moment.seen_object, "mask": self._folder / "mask.mkv", "mask_time_s": time_s}
+            row |= {"gaze_object": moment.seen_object, "mask": self._files["mask"], "mask_time_s": time_s}
         self._rows.frames.append(row)
 
     def _export_gaze(self) -> None:
         """What the glasses' tracker would save: the point of gaze in its own video, on its own clock."""
-        with sheet_writer(self._folder / "gaze.csv", ("time_s", "x_px", "y_px")) as write_row:
+        with sheet_writer(self._files["gaze"], ("time_s", "x_px", "y_px")) as write_row:
             for time_s in self._ticks_s(_GAZE_SAMPLES_PER_S):
                 moment = self._drive.moment(float(self._clocks["glasses"].scene_time_s(time_s)))
                 point_px = moment.pose.pupils_visible and self._drive.glasses_camera(moment.pose).pixel(moment.seen_m)

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import logging
 import multiprocessing
+import shutil
 import signal
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -19,16 +20,15 @@ from dpen_jax.core.frames_table import write_frames_table
 from dpen_jax.core.parallel import core_count
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.sheets import sheet_writer
-from dpen_jax.simulator.annotations import BOX_COLUMNS
 from dpen_jax.simulator.classes import Kind
 from dpen_jax.simulator.head_mesh import ASSETS
-from dpen_jax.simulator.recording import CLOCK_COLUMNS, Recording, SessionRows
+from dpen_jax.simulator.recording import CLOCK_COLUMNS, FILES, Recording, SessionRows
 from dpen_jax.simulator.renderer import open_context
 from dpen_jax.simulator.settings import Session, Settings, plan_sessions
 
 _log = logging.getLogger(__name__)
 _SETTINGS_FILE = "simulation.json"
-_RECORDING_FILES = {"face": "face.mp4", "scene": "scene.mp4", "glasses": "glasses.mp4", "gaze": "gaze.csv"}
+_RECORDED = ("face", "scene", "glasses", "gaze")
 # In each worker: the share of every session that is done, and a flag that asks workers to give up.
 _shares_done: Any = None
 _stop: Any = None
@@ -112,12 +112,10 @@ def _write_tables(out: Path, sessions: Sequence[Session], rows: Sequence[Session
     write_frames_table(out / "frames.csv", (row for session in rows for row in session.frames))
     if settings.masks:
         _write_sheet(out / "classes.csv", ("id", "name"), ((kind.value, kind.label) for kind in Kind))
-        _write_sheet(out / "boxes.csv", BOX_COLUMNS, (row for session in rows for row in session.boxes))
+        _join_sheets(out / "boxes.csv", [out / session.name / FILES["boxes"] for session in sessions])
     if settings.raw:
-        recordings = (
-            (s.subject, s.name, *(f"{s.name}/{file}" for file in _RECORDING_FILES.values())) for s in sessions
-        )
-        _write_sheet(out / "recordings.csv", ("subject", "session", *_RECORDING_FILES), recordings)
+        recordings = ((s.subject, s.name, *(f"{s.name}/{FILES[name]}" for name in _RECORDED)) for s in sessions)
+        _write_sheet(out / "recordings.csv", ("subject", "session", *_RECORDED), recordings)
         _write_sheet(out / "clocks.csv", CLOCK_COLUMNS, (row for session in rows for row in session.clocks))
 
 
@@ -125,3 +123,14 @@ def _write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any
     with sheet_writer(path, columns) as write_row:
         for row in rows:
             write_row(row)
+
+
+def _join_sheets(path: Path, parts: Sequence[Path]) -> None:
+    """Moves sheets with one header into one file. Hours of boxes are too many to hold in memory."""
+    parts[0].rename(path)
+    with path.open("ab") as joined:
+        for part in parts[1:]:
+            with part.open("rb") as rows:
+                rows.readline()
+                shutil.copyfileobj(rows, joined)
+            part.unlink()

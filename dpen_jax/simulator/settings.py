@@ -50,9 +50,11 @@ class Settings:
             raise UserError(f"--sessions ({self.sessions}) counts all sessions, so it must be at least --drivers.")
         if self.labels is not None and self.labels < self.sessions:
             raise UserError(f"--labels ({self.labels}) counts all points of gaze, so it must be at least --sessions.")
-        if self.raw and self.labels is None and self.duration_s < _SHORTEST_RAW_S:
+        shortest_s = self.duration_s if self.labels is None else self.labels // self.sessions / self.fps
+        if self.raw and shortest_s < _SHORTEST_RAW_S:
             raise UserError(
-                f"--raw needs a --duration_s of {_SHORTEST_RAW_S} or more, so that all cameras hear the clap."
+                f"--raw needs sessions of {_SHORTEST_RAW_S} s or more, so that all cameras hear the clap. "
+                "Raise --duration_s or --labels."
             )
 
 
