@@ -10,6 +10,8 @@ from pathlib import Path
 from absl import flags
 
 from dpen_jax.core import cli
+from dpen_jax.core.errors import UserError
+from dpen_jax.training.signals import stop_requests
 
 _CONFIG = flags.DEFINE_string("config", None, "A config file, or the name of a shipped one.", required=True)
 _WORKDIR = flags.DEFINE_string("workdir", None, "The run folder. Default: runs/<config name>.")
@@ -20,12 +22,16 @@ _PROCESS_INDEX = flags.DEFINE_integer("process_index", None, "With --coordinator
 
 
 def main() -> None:
-    from dpen_jax.core.config_files import load_config
+    if not _COORDINATOR.value and (_PROCESS_COUNT.present or _PROCESS_INDEX.present):
+        raise UserError("--process_count and --process_index need --coordinator.")
+    # The imports take seconds, and a SIGTERM during them should also exit 143.
+    with stop_requests():
+        from dpen_jax.core.config_files import load_config
 
-    config = load_config(_CONFIG.value, cli.config_overrides())
+        config = load_config(_CONFIG.value, cli.config_overrides())
 
-    from dpen_jax.training.mesh import join_cluster
-    from dpen_jax.training.run import train
+        from dpen_jax.training.mesh import join_cluster
+        from dpen_jax.training.run import train
 
     if _DISTRIBUTED.value or _COORDINATOR.value:
         join_cluster(_COORDINATOR.value, _PROCESS_COUNT.value, _PROCESS_INDEX.value)

@@ -25,11 +25,13 @@ _OVERWRITE = flags.DEFINE_bool("overwrite", False, "Replace records that were bu
 
 
 def main() -> None:
+    from dpen_jax.core.buckets import configure_bucket_client
     from dpen_jax.core.frames_table import read_frames_table
     from tfds_dpog.build import build_records
 
     if _BEAM_OPTIONS.value and not _BEAM.value:
         raise UserError("--beam_option needs --beam.")
+    configure_bucket_client()
     builder = build_records(
         read_frames_table(_TABLE.value),
         _DATA_DIR.value,

@@ -61,14 +61,16 @@ def record_features(config: DpogConfig) -> tfds.features.FeaturesDict:
         doc = f"{_PICTURE_DOCS[name]} Black if it could not be had."
         return tfds.features.Image(shape=(side, side, 3), encoding_format="jpeg", doc=doc)
 
+    # TFDS's usual encoding rounds to float32, and is slow for large arrays.
+    exact = tfds.features.Encoding.BYTES
     return tfds.features.FeaturesDict(
         {
             "row": array((), np.int64, "The row's position in the frames table, from 0."),
             "subject": tfds.features.Text(doc="The driver."),
             "session": tfds.features.Text(doc="One mounting of the cameras."),
             "status": tfds.features.Text(doc="ok, no_face, no_scene or unreadable."),
-            "face_time_s": array((), np.float64, "Time in the face video; NaN for a still."),
-            "scene_time_s": array((), np.float64, "Time in the scene video; NaN for a still."),
+            "face_time_s": array((), np.float64, "Time in the face video; NaN for a still.", encoding=exact),
+            "scene_time_s": array((), np.float64, "Time in the scene video; NaN for a still.", encoding=exact),
             "frame_size_px": array((2,), np.int32, "The face frame's width and height; 0 if unread."),
             "scene_size_px": array((2,), np.int32, "The scene's own width and height; 0 if unread."),
             "point_px": array((2,), np.float32, "Point of gaze (x, y) in the scene's own pixels; NaN if unknown."),
@@ -77,7 +79,7 @@ def record_features(config: DpogConfig) -> tfds.features.FeaturesDict:
                 LANDMARKS_SHAPE,
                 np.float32,
                 "468 mesh and 10 iris points (x, y, depth) in the face frame; NaN without a face.",
-                encoding=tfds.features.Encoding.BYTES,
+                encoding=exact,
             ),
             **{name: picture(name) for name in config.pictures},
         }

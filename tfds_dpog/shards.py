@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from etils import epath
 
+from dpen_jax.core.buckets import staged_anywhere
 from dpen_jax.core.frames_table import FrameRow
 from dpen_jax.core.track import Status
 from dpen_jax.faces.crops import Window, cut_views
@@ -18,25 +18,27 @@ from dpen_jax.media.frames import read_frames, reading_runs
 from dpen_jax.media.images import UnreadableMedia, encode_jpeg
 from tfds_dpog.features import FULL_FRAMES, LANDMARKS_SHAPE, DpogConfig, record_features
 
-_MAX_SHARD_ROWS = 1024
-_MIN_SHARD_ROWS = 32
+_MIN_SHARD_ROWS, _USUAL_SHARD_ROWS = 32, 1024
 _SHARDS_FOR_PARALLEL_WORK = 16
+# A reader keeps every shard open, and a process may often have only 1024 open files.
+_MAX_SHARDS_IN_SPLIT = 256
 _NO_FRAME = np.zeros((8, 8, 3), np.uint8)
 
+# A face, and its frame's (width, height).
 FoundFace = tuple[Face, tuple[int, int]]
+FaceLookup = Callable[[FrameRow], FoundFace | None]
 
 
 @dataclasses.dataclass(frozen=True)
 class Shard:
     path: str
     rows: Sequence[FrameRow]
-    faces: Sequence[Face | None]
     window: Window
     config: DpogConfig
     file_format: str
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Outcome:
     """What became of one row."""
 
@@ -46,39 +48,54 @@ class Outcome:
     problem: str | None
 
 
-def find_faces(rows: Sequence[FrameRow]) -> dict[int, FoundFace]:
-    """Each face found, with its frame's size, by row index."""
-    found = find_table_faces(rows)
-    return {row.index: (face, found.frame_size(i)) for i, row in enumerate(rows) if (face := found.face(i))}
+def find_faces(rows: Sequence[FrameRow]) -> FaceLookup:
+    """Finds the rows' faces. The landmarks stay on disk until they are looked up."""
+    found, positions = find_table_faces(rows), {row.index: position for position, row in enumerate(rows)}
+
+    def face_of(row: FrameRow) -> FoundFace | None:
+        face = found.face(positions[row.index])
+        return (face, found.frame_size(positions[row.index])) if face else None
+
+    return face_of
 
 
 def group_into_shards(rows: Sequence[FrameRow]) -> list[list[FrameRow]]:
     """Rows in the order that decodes fastest. The grouping depends on the table alone, not on the machine."""
     ordered = [rows[i] for run in reading_runs([row.face for row in rows]) for i in run]
-    size = min(max(math.ceil(len(rows) / _SHARDS_FOR_PARALLEL_WORK), _MIN_SHARD_ROWS), _MAX_SHARD_ROWS)
+    size = min(math.ceil(len(rows) / _SHARDS_FOR_PARALLEL_WORK), _USUAL_SHARD_ROWS)
+    size = max(size, _MIN_SHARD_ROWS, math.ceil(len(rows) / _MAX_SHARDS_IN_SPLIT))
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]
 
 
-def write_shard(shard: Shard, on_record: Callable[[], object] = lambda: None) -> list[Outcome]:
+def write_shard(
+    shard: Shard, faces: Iterable[FoundFace | None], on_record: Callable[[], object] = lambda: None
+) -> list[Outcome]:
+    """`faces` has an entry for each of the shard's rows."""
     features = record_features(shard.config)
     outcomes = []
 
     def serialized() -> Iterator[tuple[int, bytes]]:
-        for record, outcome in _records(shard):
+        for record, outcome in _records(shard, (found[0] if found else None for found in faces)):
             yield outcome.row, features.serialize_example(record)
             outcomes.append(outcome)
             on_record()
 
     adapter = tfds.core.file_adapters.ADAPTER_FOR_FORMAT[tfds.core.FileFormat(shard.file_format)]
-    adapter.write_examples(epath.Path(shard.path), serialized())
+    # ArrayRecord reads from buckets but cannot write to them.
+    with staged_anywhere(shard.path) as draft:
+        try:
+            adapter.write_examples(draft, serialized())
+        except RuntimeError as error:
+            # This is how ArrayRecord reports a full disk.
+            raise OSError(str(error).split(";")[0]) from error
     return outcomes
 
 
-def _records(shard: Shard) -> Iterator[tuple[dict[str, Any], Outcome]]:
+def _records(shard: Shard, faces: Iterable[Face | None]) -> Iterator[tuple[dict[str, Any], Outcome]]:
     reads_scene = shard.config.reads_scene
     scenes = read_frames([row.scene for row in shard.rows if row.scene and reads_scene])
     frames = read_frames([row.face for row in shard.rows])
-    for row, face, frame in zip(shard.rows, shard.faces, frames, strict=True):
+    for row, face, frame in zip(shard.rows, faces, frames, strict=True):
         scene = next(scenes) if row.scene and reads_scene else None
         problem = next((str(image) for image in (frame, scene) if isinstance(image, UnreadableMedia)), None)
         frame_image, scene_image = (image if isinstance(image, np.ndarray) else None for image in (frame, scene))

@@ -1,40 +1,84 @@
 """A run's figures, as JSON lines and for TensorBoard."""
 
+import contextlib
 import json
 import math
-from collections.abc import Mapping
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from etils import epath
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 
+from dpen_jax.core.buckets import upload
+from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import is_remote, staged
+
+_LINES, _BOARD = "metrics.jsonl", "tensorboard"
+# Objects cannot be appended to, so a run in a bucket logs to local files and uploads them whole.
+_UPLOAD_EVERY_S = 30
 
 
 class MetricsLog:
     """Lines beyond `resumed_step` belong to work that was lost and will be done again, so they are dropped."""
 
     def __init__(self, workdir: epath.Path, resumed_step: int) -> None:
-        self._path = workdir / "metrics.jsonl"
-        earlier = self._path.read_text().splitlines(keepends=True) if self._path.exists() else []
-        self._lines = [line for line in earlier if line.endswith("}\n") and json.loads(line)["step"] <= resumed_step]
-        self._board = SummaryWriter(str(workdir / "tensorboard"), purge_step=resumed_step + 1)
-        if is_remote(self._path):
-            self._path.write_text("".join(self._lines))
-        else:
-            with staged(self._path) as draft:
-                draft.write_text("".join(self._lines))
+        self._workdir = workdir
+        self._mirror = tempfile.TemporaryDirectory() if is_remote(workdir) else None
+        self._folder = Path(self._mirror.name if self._mirror else workdir)
+        self._uploaded_s = -math.inf
+        earlier = (workdir / _LINES).read_bytes().splitlines(keepends=True) if (workdir / _LINES).exists() else []
+        with self._explaining_failure():
+            with staged(self._folder / _LINES) as draft:
+                draft.write_bytes(b"".join(line for line in earlier if _step_of(line) <= resumed_step))
+            (self._folder / _BOARD).mkdir(exist_ok=True)
+            # SummaryWriter's background thread dies on a full disk, and its queue then blocks for ever.
+            self._board = EventsWriter(str(self._folder / _BOARD / "events"))
+            # This makes TensorBoard drop the same steps.
+            self._board.write_event(Event(step=resumed_step + 1, session_log=SessionLog(status=SessionLog.START)))
 
     def write(self, step: int, figures: Mapping[str, float]) -> None:
         finite = {name: value for name, value in figures.items() if math.isfinite(value)}
-        self._lines.append(json.dumps({"step": step, **finite}) + "\n")
-        if is_remote(self._path):
-            # Objects cannot be appended to.
-            self._path.write_text("".join(self._lines))
-        else:
-            with self._path.open("a") as file:
-                file.write(self._lines[-1])
-        for name, value in finite.items():
-            self._board.add_scalar(name, value, step)
+        with self._explaining_failure():
+            with (self._folder / _LINES).open("a") as file:
+                file.write(json.dumps({"step": step, "time": time.time(), **finite}) + "\n")
+            for name, value in finite.items():
+                self._board.write_event(Event(step=step, wall_time=time.time(), summary=scalar(name, value)))
+            self._board.flush()
+        if time.monotonic() - self._uploaded_s > _UPLOAD_EVERY_S:
+            self.publish()
+
+    def publish(self) -> None:
+        """Makes sure that the run folder has all that was written."""
+        if self._mirror:
+            with self._explaining_failure():
+                upload(self._folder, self._workdir)
+        self._uploaded_s = time.monotonic()
 
     def close(self) -> None:
-        self._board.close()
+        # Everything was flushed when it was written, and a failure then has been reported.
+        with contextlib.suppress(OSError):
+            self._board.close()
+        if self._mirror:
+            self._mirror.cleanup()
+
+    @contextlib.contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(
+                f"cannot write the logs in {self._workdir}: {error.strerror or error}.\n"
+                "Earlier checkpoints are intact. Free some space and run the same command."
+            ) from error
+
+
+def _step_of(line: bytes) -> float:
+    """Infinite for a line that a crash cut short."""
+    try:
+        return json.loads(line)["step"] if line.endswith(b"\n") else math.inf
+    except ValueError:
+        return math.inf

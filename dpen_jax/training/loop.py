@@ -1,12 +1,12 @@
 """The training loop."""
 
 import logging
-import signal
 import time
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from dpen_jax.core import hosts
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.training.checkpoints import Checkpoints
@@ -42,7 +42,8 @@ class _Measures:
         if self._non_finite_in_a_row >= _MAX_NON_FINITE_IN_A_ROW:
             raise UserError(
                 f"the loss or its gradient was not finite for {self._non_finite_in_a_row} steps in a row. "
-                "Those steps changed nothing. Lower train.learning_rate, or try train.precision=float32."
+                "Those steps changed nothing.\n"
+                "Train in a new --workdir with a lower train.learning_rate, or with train.precision=float32."
             )
 
     def summary(self) -> dict[str, float]:
@@ -81,10 +82,20 @@ def fit(
             if figures and log:
                 log.write(step, figures)
             if saves or measures.stop:
+                if log:
+                    log.publish()
                 checkpoints.save(step, state, cost)
+            elif logs:
+                checkpoints.raise_if_failed()
             bar.update()
             if measures.stop:
-                checkpoints.wait()
-                _log.info("\nStopped and saved at step %d. The same command resumes.", step)
-                raise Stopped(request.signal_number or signal.SIGTERM)
+                _stop(checkpoints, request, step)
     return state
+
+
+def _stop(checkpoints: Checkpoints, request: StopRequest, step: int) -> NoReturn:
+    checkpoints.wait()
+    # No host leaves before all have saved: a scheduler would then kill the rest.
+    signal_number = next(filter(None, hosts.gather(request.signal_number)))
+    _log.info("\nStopped and saved at step %d. The same command resumes.", step)
+    raise Stopped(signal_number)

@@ -27,10 +27,19 @@ def replicated(mesh: Mesh) -> NamedSharding:
 
 def join_cluster(coordinator: str | None, process_count: int | None, process_index: int | None) -> None:
     """With no coordinator, JAX works the cluster out from Cloud TPU, SLURM or Kubernetes."""
+    # We handle SIGTERM ourselves, and JAX's own handler would swallow one that came before training began.
+    jax.config.update("jax_enable_preemption_service", False)
     if coordinator is None:
-        jax.distributed.initialize()
-    elif process_count is None or process_index is None:
-        raise UserError("--coordinator needs --process_count and --process_index.")
+        try:
+            jax.distributed.initialize()
+        except ValueError as error:
+            raise UserError(
+                "--distributed found no Cloud TPU, SLURM or Kubernetes job. Leave it out, or give --coordinator."
+            ) from error
+    elif not coordinator.rpartition(":")[2].isdigit() or ":" not in coordinator:
+        raise UserError(f"--coordinator is {coordinator}. Give it as HOST:PORT.")
+    elif process_count is None or process_index is None or not 0 <= process_index < process_count:
+        raise UserError("--coordinator needs --process_count, and a --process_index from 0 to one less than that.")
     else:
         jax.distributed.initialize(
             coordinator,

@@ -3,12 +3,13 @@
 import contextlib
 import logging
 
-import jax
 from etils import epath
 
+from dpen_jax.core import hosts
+from dpen_jax.core.buckets import configure_bucket_client, staged_anywhere
 from dpen_jax.core.config import Config
 from dpen_jax.core.errors import UserError
-from dpen_jax.core.files import PathLike
+from dpen_jax.core.files import PathLike, is_remote
 from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.core.identity import rows_fingerprint
 from dpen_jax.evaluation.run import evaluate
@@ -20,7 +21,7 @@ from dpen_jax.training.experiment import Experiment
 from dpen_jax.training.finish import fit_radius, gather_weights, make_bundle
 from dpen_jax.training.logs import MetricsLog
 from dpen_jax.training.loop import fit
-from dpen_jax.training.run_folder import claim
+from dpen_jax.training.run_folder import CHECKPOINTS, claim
 from dpen_jax.training.signals import StopRequest, stop_requests
 from dpen_jax.training.starting_weights import starting_weights
 from dpen_jax.training.step import TrainState
@@ -32,47 +33,57 @@ def train(config: Config, workdir: PathLike) -> epath.Path:
     """Trains, or resumes what is in `workdir`, and returns the bundle's folder.
 
     The bundle holds the checkpoint that did best on validation, or the last if there are no validation rows.
+    On SIGTERM or Ctrl-C it saves and raises SystemExit. In a cluster, every process makes this call.
     """
     if not config.data.table:
         raise UserError("the config names no frames table. Add --config.data.table=frames.csv.")
-    folder, leads = epath.Path(workdir), jax.process_index() == 0
-    table = read_frames_table(config.data.table)
+    configure_bucket_client()
     keep_compiled_programs(config.train.compilation_cache)
     reuse_freed_memory()
-    with (
-        stop_requests() as request,
-        claim(folder, config, rows_fingerprint(table)) if leads else contextlib.nullcontext(),
-    ):
-        experiment = Experiment(config, table)
-        state = _train_to_best(experiment, folder, request)
-        weights, radius_scales = gather_weights(experiment, state), fit_radius(experiment, state)
-        if leads:
-            make_bundle(experiment, weights, radius_scales, int(state.step)).save(folder / FOLDER_IN_RUN)
-            _log.info("Model (step %d): %s", int(state.step), folder / FOLDER_IN_RUN)
-        if leads and "test" in experiment.splits:
-            # A table's own split column may put one session on both sides; the report then says so.
-            metrics = evaluate(folder, table.path, "test", folder / "test", overwrite=True, allow_trained_sessions=True)
-            print_metrics(metrics)
-            print(f"Report: {folder / 'test' / 'report.html'}")
+    folder = epath.Path(workdir)
+    with stop_requests() as request, hosts.failing_together():
+        table = read_frames_table(config.data.table)
+        with claim(folder, config, rows_fingerprint(table)):
+            experiment = Experiment(config, table)
+            state = _train_to_best(experiment, folder, request)
+            weights, radius_scales = gather_weights(experiment, state), fit_radius(experiment, state)
+            if hosts.leads():
+                make_bundle(experiment, weights, radius_scales, int(state.step)).save(folder / FOLDER_IN_RUN)
+                _log.info("Model (step %d): %s", int(state.step), folder / FOLDER_IN_RUN)
+                if "test" in experiment.splits:
+                    _score_test_split(folder, table.path)
     return folder / FOLDER_IN_RUN
 
 
 def _train_to_best(experiment: Experiment, folder: epath.Path, request: StopRequest) -> TrainState:
     config, trainer = experiment.config, experiment.trainer
     with contextlib.ExitStack() as stack:
-        checkpoints = Checkpoints(
-            folder.resolve() / "checkpoints", config.train.keep_checkpoints, trainer.abstract_state
-        )
+        checkpoints = Checkpoints(folder / CHECKPOINTS, config.train.keep_checkpoints, trainer.abstract_state)
         stack.callback(checkpoints.close)
-        state = checkpoints.latest() or trainer.start(starting_weights(config, experiment.zones))
+        state = checkpoints.latest()
+        if state is None:
+            weights = starting_weights(config, experiment.zones)
+            # A download may keep one host for longer than the others would wait in a collective.
+            hosts.gather()
+            state = trainer.start(weights)
+            del weights
         step = int(state.step)
         if step > experiment.total_steps:
             raise UserError(f"{folder} is at step {step}, beyond train.steps or train.epochs. Raise that.")
         if step:
             _log.info("Resuming from step %d of %d.", step, experiment.total_steps)
-        log = stack.enter_context(contextlib.closing(MetricsLog(folder, step))) if jax.process_index() == 0 else None
-        request.deferred = True
-        state = fit(experiment, state, checkpoints, log, request)
-        best = checkpoints.best() if len(experiment.validation) else None
-    request.resume()
-    return best or state
+        log = stack.enter_context(contextlib.closing(MetricsLog(folder, step))) if hosts.leads() else None
+        with request.deferred():
+            state = fit(experiment, state, checkpoints, log, request)
+            checkpoints.wait()
+            hosts.gather()
+        return checkpoints.best(state)
+
+
+def _score_test_split(folder: epath.Path, table: str) -> None:
+    results = folder / "test"
+    with staged_anywhere(results) if is_remote(results) else contextlib.nullcontext(results) as out:
+        # A table's own split column may put one session on both sides; the report then says so.
+        metrics = evaluate(folder, table, "test", out, overwrite=True, allow_trained_sessions=True)
+    print_metrics(metrics)
+    print(f"Report: {results / 'report.html'}")

@@ -15,23 +15,32 @@ class Stopped(SystemExit):
 
 
 class StopRequest:
-    """Stops at once until `deferred` is set; then it only notes the signal, so that the loop can save first."""
+    """A signal stops the process at once, except within `deferred`."""
 
     def __init__(self) -> None:
-        self.deferred = False
+        self._deferring = False
         self.signal_number: int | None = None
 
     def handle(self, signal_number: int, _frame: FrameType | None) -> None:
         impatient = signal_number == signal.SIGINT and self.signal_number is not None
-        if not self.deferred or impatient:
-            raise Stopped(signal_number)
+        # Noted in any case: Python swallows an exception that is raised in a finaliser or a collector's callback.
         self.signal_number = signal_number
+        if not self._deferring or impatient:
+            raise Stopped(signal_number)
 
-    def resume(self) -> None:
-        """Ends the deferral, and acts on a signal that came too late for the loop to see."""
-        self.deferred = False
+    def check(self) -> None:
         if self.signal_number:
             raise Stopped(self.signal_number)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Signals are only noted, so that the block can save first. One that it has not acted on stops afterwards."""
+        self._deferring = True
+        try:
+            yield
+        finally:
+            self._deferring = False
+        self.check()
 
 
 @contextlib.contextmanager
@@ -42,6 +51,7 @@ def stop_requests() -> Iterator[StopRequest]:
     earlier = {number: signal.signal(number, request.handle) for number in numbers}
     try:
         yield request
+        request.check()
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
