@@ -136,7 +136,8 @@ def _own_methods(scored: Scored, truth: _Truth, fitted: baselines.Arrays) -> dic
 
 
 def _cars(scored: Scored, truth: _Truth, find_objects: FindObjects) -> tuple[_Answers, list[str]]:
-    objects = find_objects([row.scene for row in scored.rows if row.scene])
+    in_scenes = iter(find_objects([row.scene for row in scored.rows if row.scene]))
+    objects = [next(in_scenes) if row.scene else [] for row in scored.rows]
     cars_px = [car_in_front(found, size_px) for found, size_px in zip(objects, truth.sizes_px, strict=True)]
     points_px = [size_px / 2 if car is None else car for car, size_px in zip(cars_px, truth.sizes_px, strict=True)]
     carless = sum(car is None for car in cars_px)

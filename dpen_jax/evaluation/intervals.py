@@ -12,14 +12,18 @@ _RESAMPLES = 2000
 _MEDIAN_CANDIDATES = 2001
 
 
+def times_drawn(count: int, stream: int = 0) -> np.ndarray:
+    """[resamples, count]: how often each item is drawn. The same arguments give the same draws."""
+    return np.random.default_rng(stream).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(np.float64)
+
+
+def middle_95(resampled: np.ndarray) -> list[float]:
+    return np.nanquantile(resampled, [0.025, 0.975]).tolist()
+
+
 def interval_of_totals(totals: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray]) -> Interval:
     """For a statistic of sums. `totals` is [sessions, ...], and `statistic` maps [resamples, ...] to [resamples]."""
-    sessions = len(totals)
-    if sessions < 2:
-        return None
-    times_drawn = np.random.default_rng(0).multinomial(sessions, np.full(sessions, 1 / sessions), _RESAMPLES)
-    resampled = np.tensordot(times_drawn.astype(np.float64), totals, axes=1)
-    return np.quantile(statistic(resampled), [0.025, 0.975]).tolist()
+    return middle_95(statistic(np.tensordot(times_drawn(len(totals)), totals, axes=1))) if len(totals) > 1 else None
 
 
 def interval_of_mean(values: np.ndarray, sessions: np.ndarray) -> Interval:

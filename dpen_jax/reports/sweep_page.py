@@ -30,6 +30,7 @@ _OTHER_FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 def print_comparison(comparison: Comparison) -> None:
     _table(comparison).print()
+    print(_caveat(comparison))
     if comparison["left_out_drivers"]:
         _left_out_table(comparison).print()
 
@@ -42,6 +43,7 @@ def write_sweep_page(path: PathLike, comparison: Comparison) -> None:
         subtitle=f"Test scores on {Path(comparison['table']).name}",
         comparison=comparison,
         table=_table(comparison),
+        caveat=_caveat(comparison),
         chart=_chart(comparison),
         left_out=_left_out_table(comparison),
     )
@@ -52,6 +54,12 @@ def write_sweep_csv(path: PathLike, comparison: Comparison) -> None:
     with sheet_writer(path, list(rows[0])) as write_row:
         for row in rows:
             write_row(row.values())
+
+
+def _caveat(comparison: Comparison) -> str:
+    if any(len(row["score_by_seed"]) > 1 for row in comparison["rows"]):
+        return "Intervals resample sessions and seeds, and are too narrow when there are few of either."
+    return "Intervals resample sessions only. Before trusting a small difference, repeat the runs with --seeds."
 
 
 def _csv_cells(row: Comparison, comparison: Comparison) -> dict[str, Any]:

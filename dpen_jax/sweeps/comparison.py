@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dpen_jax.evaluation.intervals import interval_of_totals
+from dpen_jax.evaluation.intervals import middle_95, times_drawn
 from dpen_jax.sweeps.plans import BY_SESSION, LEAVE_ONE_OUT, Run
 
 Figures = Mapping[str, Any]
@@ -61,7 +61,7 @@ def _row(label: str, results: Sequence[Result]) -> dict[str, Any]:
         "shared_subjects": sorted({name for metrics in runs for name in metrics["shared_subjects"]}),
         "trained_sessions": sorted({name for metrics in runs for name in metrics["trained_sessions"]}),
         "score": _pooled(runs),
-        "interval": interval_of_totals(_totals(_by_session(results).values()), _score),
+        "interval": middle_95(_resampled(results, 1)) if len(_by_session(results)) > 1 else None,
         "score_by_seed": scores,
         "seed_deviation": np.std(list(scores.values()), ddof=1) if len(seeds) > 1 else None,
         **{key: np.average([metrics[key] for metrics in runs], weights=counts) for key in _AVERAGED[task]},
@@ -73,13 +73,23 @@ def _row(label: str, results: Sequence[Result]) -> dict[str, Any]:
 def _difference(own: Sequence[Result], first: Sequence[Result]) -> dict[str, Any]:
     if own is first:
         return {"difference": None, "difference_interval": None}
-    mine, theirs, interval = _by_session(own), _by_session(first), None
-    # On the same frames, resampling both together cancels what makes a session easy or hard.
-    if mine.keys() == theirs.keys() and own[0].metrics["protocol"] == first[0].metrics["protocol"]:
-        paired = np.stack(np.split(_totals([*mine.values(), *theirs.values()]), 2), axis=1)
-        interval = interval_of_totals(paired, lambda totals: _score(totals[:, 0]) - _score(totals[:, 1]))
+    sessions, interval = _by_session(own).keys(), None
+    same_frames = sessions == _by_session(first).keys() and own[0].metrics["protocol"] == first[0].metrics["protocol"]
+    # Both rows draw the same sessions, which cancels what makes one easy or hard, but each draws its own seeds.
+    if same_frames and len(sessions) > 1:
+        interval = middle_95(_resampled(own, 1) - _resampled(first, 2))
     difference = _pooled([result.metrics for result in own]) - _pooled([result.metrics for result in first])
     return {"difference": difference, "difference_interval": interval}
+
+
+def _resampled(results: Sequence[Result], seed_stream: int) -> np.ndarray:
+    """The pooled score, with both the sessions and the seeds drawn again."""
+    sessions, seeds = _by_session(results), sorted({result.run.config.seed for result in results})
+    by_seed = [_by_session(result for result in results if result.run.config.seed == seed) for seed in seeds]
+    totals = _totals(own.get(session, []) for session in sessions for own in by_seed)
+    totals = totals.reshape(len(sessions), len(seeds), -1, 2)
+    draws = times_drawn(len(sessions)), times_drawn(len(seeds), seed_stream)
+    return _score(np.einsum("rs,rk,skzt->rzt", *draws, totals, optimize=True))
 
 
 def _by_session(results: Iterable[Result]) -> dict[str, list[Figures]]:

@@ -42,8 +42,13 @@ def test_macro_accuracy_is_pooled_zone_by_zone():
 
 
 def test_a_difference_on_the_same_sessions_is_paired():
-    results = [gaze("full", seed, a=(5, 10 + seed), b=(5, 200 + seed)) for seed in (0, 2)]
-    full, ablated = compare([*results, gaze("ablated", a=(5, 14), b=(5, 206))])
-    assert (full["count"], full["score"], full["seed_deviation"]) == (10, 106, pytest.approx(2**0.5))
+    full, ablated = compare([gaze("full", a=(5, 11), b=(5, 201)), gaze("ablated", a=(5, 14), b=(5, 206))])
     assert full["interval"] == [11, 201]
     assert (ablated["difference"], ablated["difference_interval"]) == (4, [3, 5])
+
+
+def test_a_difference_smaller_than_the_spread_between_seeds_is_not_shown_as_sure():
+    scores = {("full", 0): 60, ("full", 1): 40, ("ablated", 0): 25, ("ablated", 1): 55}
+    full, ablated = compare([gaze(*run, a=(5, score), b=(5, score)) for run, score in scores.items()])
+    assert (full["count"], full["score"], full["seed_deviation"]) == (10, 50, pytest.approx(200**0.5))
+    assert (ablated["difference"], ablated["difference_interval"]) == (-10, [-35, 15])
