@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from dpen_jax.media.recording import Recording
-from dpen_jax.media.sound_matching import band_signature, match_moments
 from dpen_jax.media.sync import Alignment
 from dpen_jax.media.video_writer import VideoWriter
-from dpen_jax.sources.recordings.clocks import SessionClocks, consistent_moments
+from dpen_jax.sources.recordings.clocks import SessionClocks, consistent_moments, match_by_sound
 from dpen_jax.sources.recordings.head_motion import match_turns, turning_speeds
 from tests.media.sounds import RATE, cabin_sound, clock, heard
 
@@ -22,13 +21,17 @@ def errors_s(moments_s, glasses_s, truth=to_face_s):
     return np.abs(clocks.to_glasses(truth(glasses_s)) - glasses_s)
 
 
-def match_sound(face, glasses):
-    return match_moments(band_signature(face), band_signature(glasses))
+@pytest.mark.parametrize("speed", [0.955, 0.97, 1.02, 25 / 24])
+def test_a_clock_that_is_several_percent_out_is_followed_by_sound(speed):
+    sound = cabin_sound(2, 25)
+    moments_s = match_by_sound(heard(sound, clock(25)), heard(sound, 2 + speed * clock(20), seed=1))
+    assert errors_s(moments_s, np.arange(0, 20, 0.1), lambda t: 2 + speed * t).max() < GLASSES_FRAME_S / 3
+    assert len(match_by_sound(cabin_sound(3, 25), sound)) < 3
 
 
 def test_a_wandering_clock_is_followed_by_sound():
     sound = cabin_sound(2, 130)
-    moments_s = match_sound(heard(sound, clock(130)), heard(sound, to_face_s(clock(120)), seed=1))
+    moments_s = match_by_sound(heard(sound, clock(130)), heard(sound, to_face_s(clock(120)), seed=1))
     assert errors_s(moments_s, np.arange(0, 120, 0.1)).max() < GLASSES_FRAME_S / 3
 
 
@@ -39,7 +42,7 @@ def test_alignment_picks_up_after_lost_time_and_admits_a_long_silence():
     sound = cabin_sound(2, 130)
     glasses = heard(sound, with_lost_time(clock(120)), seed=1)
     glasses[60 * RATE : 100 * RATE] = 0
-    moments_s = match_sound(heard(sound, clock(130)), glasses)
+    moments_s = match_by_sound(heard(sound, clock(130)), glasses)
     assert errors_s(moments_s, np.array([10, 35, 55, 110.0]), with_lost_time).max() < GLASSES_FRAME_S / 3
     assert np.isnan(errors_s(moments_s, np.array([80.0]), with_lost_time)).all()
 

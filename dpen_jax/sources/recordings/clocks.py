@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dpen_jax.media.audio import SOUND_RATE_HZ
 from dpen_jax.media.container import nearest_frames
 from dpen_jax.media.sound_matching import band_signature, match_moments
 from dpen_jax.media.sync import Alignment, NoAlignment, align_sounds, is_audible
@@ -19,6 +20,9 @@ _TRUSTED_WITHIN_S, _TRUSTED_BEYOND_S = 10.0, 5.0
 # A measurement this close to the offset that the user gave refines it; any other is ignored.
 _AGREES_WITHIN_S = 1.0
 _SLOPE_SPAN_S = 4.0
+# Sound matches only within about 1.5% of its own speed, so a clock further out is tried at these.
+_OTHER_SPEEDS_PERCENT = (102, 98, 104, 96)
+_ENOUGH_MOMENTS_PER_S = 0.7
 
 _log = logging.getLogger(__name__)
 
@@ -74,6 +78,20 @@ def align_session(recording: RecordingSet) -> SessionClocks:
     return SessionClocks(scene, method, [(0.0, given_s)], "given")
 
 
+def match_by_sound(steady: np.ndarray, glasses: np.ndarray) -> np.ndarray:
+    """Rows of (steady camera's time, glasses time) in seconds."""
+    reference = band_signature(steady)
+    best_s = match_moments(reference, band_signature(glasses))
+    for percent in _OTHER_SPEEDS_PERCENT:
+        if len(best_s) >= _ENOUGH_MOMENTS_PER_S * min(len(steady), len(glasses)) / SOUND_RATE_HZ:
+            break
+        from scipy.signal import resample_poly
+
+        stretched = band_signature(resample_poly(glasses.astype(np.float32), percent, 100))
+        best_s = max(best_s, match_moments(reference, stretched) * (1, 100 / percent), key=len)
+    return best_s
+
+
 def consistent_moments(moments_s: np.ndarray) -> np.ndarray:
     """In order, without those whose lag stands out from their neighbours'. Steps and slopes are kept."""
     if len(moments_s) < _MIN_MOMENTS:
@@ -89,10 +107,9 @@ def _glasses_candidates(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Lazily, the cheapest way first."""
     if is_audible(glasses_sound := recording.glasses.sound()):
-        signature = band_signature(glasses_sound)
         for sound, clock in ((face_sound, Alignment(0.0)), (scene_sound, scene)):
             if is_audible(sound):
-                own_s, glasses_s = match_moments(band_signature(sound), signature).T
+                own_s, glasses_s = match_by_sound(sound, glasses_sound).T
                 yield "sound", np.stack([clock.to_reference(own_s), glasses_s], axis=1)
     from dpen_jax.sources.recordings.head_motion import match_by_head_motion
 
