@@ -10,6 +10,7 @@ import numpy as np
 from dpen_jax.core.frames_table import FrameSource
 from dpen_jax.faces.camera import FaceCamera
 from dpen_jax.faces.detector import Detection, detect_everywhere
+from dpen_jax.faces.face import LEFT_EYE, RIGHT_EYE
 from dpen_jax.faces.landmarks import fit_detection
 from dpen_jax.faces.networks import Window
 from dpen_jax.media.frames import read_frames
@@ -21,6 +22,8 @@ _REACH = 1.3
 _WIDTHS_PER_DOUBLING = 1.6
 # A seat seen less often than this share of the most-seen one is a passer-by's.
 _MIN_ATTENDANCE = 0.2
+# How far off `driver_at` may be, as a share of the picture's longer side.
+_POINTING_ERROR = 0.15
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -67,38 +70,61 @@ class Seats:
 def survey_sources(sources: Sequence[FrameSource], camera: FaceCamera) -> Seats:
     """`survey_seats` on an even sample of a drive's pictures."""
     picks = np.unique(np.linspace(0, len(sources) - 1, _SURVEY_PICTURES).round().astype(int))
-    pictures = read_frames((sources[pick] for pick in picks), roughly=len(sources) > _SURVEY_PICTURES)
+    pictures = read_frames((sources[pick] for pick in picks), roughly=True)
     readable = (camera.unmirrored(picture) for picture in pictures if isinstance(picture, np.ndarray))
     return survey_seats(readable, camera.unmirrored_driver_at)
 
 
 def survey_seats(images: Iterable[np.ndarray], driver_at: tuple[float, float] | None = None) -> Seats:
-    """Finds the seats in pictures from across one drive.
+    """Finds the seats in pictures from across one drive."""
+    survey = Survey(driver_at)
+    for image in images:
+        survey.add(image)
+    return survey.seats(min_attendance=0 if driver_at else _MIN_ATTENDANCE)
+
+
+class Survey:
+    """Collects the faces in a drive's pictures into seats, and picks the driver's.
 
     The driver is the one nearest to `driver_at` (fractions of the width and height), or else the one whose face is
-    largest, with some preference for the middle of the picture.
+    largest, with some preference for a whole face in the middle of the picture.
     """
-    seats: list[list[Place]] = []
-    extent = (1.0, 1.0)
-    for image in images:
-        extent = (image.shape[1] / max(image.shape[:2]), image.shape[0] / max(image.shape[:2]))
-        _seat_faces(seats, [Place.of(face.window, image) for face in _confirmed(image, detect_everywhere(image))])
-    if not seats:
-        return Seats()
-    regulars = [seat for seat in seats if len(seat) >= _MIN_ATTENDANCE * max(map(len, seats))]
-    x, y = np.multiply(driver_at or (0.5, 0.5), extent).tolist()
 
-    def prominence(seat: list[Place]) -> float:
+    def __init__(self, driver_at: tuple[float, float] | None) -> None:
+        self._driver_at = driver_at
+        self._seats: list[list[Place]] = []
+        self._extent = np.ones(2)
+
+    def add(self, image: np.ndarray) -> None:
+        self._extent = np.array(image.shape[1::-1]) / max(image.shape[:2])
+        faces = [face for face in detect_everywhere(image) if _shows_eyes(image, face)]
+        _seat_faces(self._seats, [Place.of(face.window, image) for face in faces])
+
+    def seats(self, min_attendance: float = 0.0) -> Seats:
+        least = min_attendance * max(map(len, self._seats), default=0)
+        driver = max((seat for seat in self._seats if len(seat) >= least), key=self._prominence, default=None)
+        if driver is None:
+            return Seats()
+        if self._driver_at and -self._prominence(driver) > max(_REACH * _middle(driver).width, _POINTING_ERROR):
+            return Seats()
+        return Seats(tuple(driver), tuple(place for seat in self._seats if seat is not driver for place in seat))
+
+    def _prominence(self, seat: Sequence[Place]) -> float:
         place = _middle(seat)
-        offset = math.hypot(place.x - x, place.y - y)
-        return -offset if driver_at else place.width * (1 - 0.6 * offset)
+        centre = np.array([place.x, place.y])
+        offset = math.dist(centre, self._extent * (self._driver_at or (0.5, 0.5)))
+        if self._driver_at:
+            return -offset
+        inside = np.minimum(centre + place.width / 2, self._extent) - np.maximum(centre - place.width / 2, 0)
+        return place.width * (inside.prod() / place.width**2) ** 2 * (1 - 0.6 * offset)
 
-    driver = max(seats if driver_at else regulars, key=prominence)
-    return Seats(tuple(driver), tuple(place for seat in seats if seat is not driver for place in seat))
 
-
-def _confirmed(image: np.ndarray, detections: Sequence[Detection]) -> list[Detection]:
-    return [detection for detection in detections if fit_detection(image, detection)]
+def _shows_eyes(image: np.ndarray, detection: Detection) -> bool:
+    """False for what is no face, and for a chin at the picture's edge."""
+    if (mesh := fit_detection(image, detection)) is None:
+        return False
+    x_px, y_px, _ = mesh.points_px[[RIGHT_EYE[0], LEFT_EYE[0]]].mean(axis=0)
+    return 0 <= x_px < image.shape[1] and 0 <= y_px < image.shape[0]
 
 
 def _seat_faces(seats: list[list[Place]], places: Sequence[Place]) -> None:

@@ -8,10 +8,11 @@ from dpen_jax.faces.detector import Detection, detect_faces
 from dpen_jax.faces.face import Face
 from dpen_jax.faces.landmarks import Mesh, add_irises, fit_detection, fit_mesh
 from dpen_jax.faces.networks import FAR_DETECTOR, NEAR_DETECTOR
-from dpen_jax.faces.seats import Place, Seats, survey_seats
+from dpen_jax.faces.seats import Place, Seats, Survey
 
 # Below this logit a mesh that followed the previous frame's is checked against the detector.
 _SURE_PRESENCE = 3.0
+_SURVEYED_FRAMES, _SURVEY_EVERY = 150, 10
 # The detectors' search windows, in face widths.
 _NEAR_WIDTHS, _FAR_WIDTHS = 3.0, 6.0
 
@@ -19,22 +20,23 @@ _NEAR_WIDTHS, _FAR_WIDTHS = 3.0, 6.0
 class DriverTracker:
     """Finds the driver's face, and no one else's, in the frames of one camera mounting.
 
-    Without `seats` from a survey of the drive, they are taken from the first frame that shows a face.
-    `driver_at` is as in `survey_seats`.
+    Without `seats` from a survey of the whole drive, it surveys the first seconds that show a face as they come. In
+    those it changes its mind only for a more prominent face. `driver_at` is as in `Survey`.
     """
 
     def __init__(self, seats: Seats | None = None, driver_at: tuple[float, float] | None = None) -> None:
         self._seats = seats or Seats()
-        self._driver_at = driver_at
+        self._survey = Survey(driver_at)
+        self._frames_to_survey = 0 if self._seats.driver else _SURVEYED_FRAMES
         self._previous: Mesh | None = None
         self._last_seen: Place | None = None
 
     def track(self, image: np.ndarray, *, follows: bool = True) -> Face | None:
         """Pass `follows=False` unless the image comes straight after the previous one, as in a video."""
+        if self._frames_to_survey:
+            self._continue_survey(image)
         if not self._seats.driver:
-            self._seats = survey_seats([image], self._driver_at)
-            if not self._seats.driver:
-                return None
+            return None
         if not follows:
             self._previous = self._last_seen = None
         mesh = self._follow(image)
@@ -46,6 +48,15 @@ class DriverTracker:
         if mesh.presence >= _SURE_PRESENCE:
             self._last_seen = Place.of(mesh.window, image)
         return add_irises(image, mesh)
+
+    def _continue_survey(self, image: np.ndarray) -> None:
+        if self._frames_to_survey % _SURVEY_EVERY == 0:
+            self._survey.add(image)
+            before, self._seats = self._seats, self._survey.seats()
+            if before.driver[:1] != self._seats.driver[:1]:
+                self._previous = self._last_seen = None
+        if self._seats.driver:
+            self._frames_to_survey -= 1
 
     def _follow(self, image: np.ndarray) -> Mesh | None:
         if self._previous is None:

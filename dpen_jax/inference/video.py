@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from dpen_jax.models.bundle import Bundle
 
 _BATCH = 16
-_SURVEY_CANDIDATES = 64
+_SURVEY_STEP_S, _FEWEST_SURVEYED = 2.5, 6
+# A raw stream states no length and cannot be sought in.
+_SURVEY_IF_UNSTATED_S = 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -137,8 +139,9 @@ def _observe(video: Recording, road: _Road | None, observer: FrameObserver, need
 
 
 def _survey(video: Recording, settings: PredictSettings) -> Seats:
-    times_s = np.linspace(0, max(video.info.duration_s - 0.1, 0), _SURVEY_CANDIDATES)
-    return survey_sources([video.source_at(time_s) for time_s in np.unique(times_s).tolist()], settings.camera)
+    last_s = max((video.info.duration_s or _SURVEY_IF_UNSTATED_S) - 2 / video.info.fps, 0)
+    times_s = np.linspace(0, last_s, max(round(last_s / _SURVEY_STEP_S), _FEWEST_SURVEYED))
+    return survey_sources([video.source_at(time_s) for time_s in times_s.tolist()], settings.camera)
 
 
 def _picture_at(cursor: FrameCursor | None, time_s: float | None) -> np.ndarray | None:

@@ -95,6 +95,18 @@ def test_a_survey_knows_the_driver_before_they_appear_and_can_be_overruled():
     assert centre_x(DriverTracker(survey_seats(drive, (0.9, 0.5))).track(BOTH)) == pytest.approx(380, abs=10)
 
 
+def test_without_a_survey_the_tracker_waits_for_the_face_that_it_was_told_of():
+    tracker = DriverTracker(driver_at=(0.3, 0.5))
+    assert tracker.track(PASSENGER) is None
+    assert centre_x(tracker.track(BOTH)) == pytest.approx(170, abs=10)
+
+
+def test_without_a_survey_a_driver_who_appears_late_takes_over_for_good():
+    tracker = DriverTracker()
+    faces = [tracker.track(image) for image in [PASSENGER] * 3 + [BOTH] * 9 + [PASSENGER] * 70]
+    assert centre_x(faces[11]) == pytest.approx(170, abs=10) and not any(faces[12:])
+
+
 def test_a_moving_face_is_followed_far_from_its_seat():
     tracker = DriverTracker()
     for x in range(80, 400, 16):
