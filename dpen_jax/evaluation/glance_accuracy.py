@@ -33,15 +33,15 @@ _ROUNDING_S = 1e-4
 Data = dict[str, Any]
 
 
-def score_track(table: PathLike, track: PathLike, split: str | None = None) -> Data:
-    """`track` is what `predict --table` wrote for `table`. With `split`, only those rows count."""
+def score_track(table: PathLike, track: PathLike, split: str | None = None, subjects: Sequence[str] = ()) -> Data:
+    """`track` is what `predict --table` wrote for `table`. With `split` or `subjects`, only those rows count."""
     rows = read_frames_table(table).rows
     sheet = read_sheet(track, required=("zone", "x_px", "y_px", "radius_px"))
     if len(sheet) != len(rows):
         raise UserError(f"{track} has {len(sheet)} rows and {table} has {len(rows)}. Make it with predict --table.")
-    kept = [row for row in rows if split in (None, row.split)]
+    kept = [row for row in rows if split in (None, row.split) and (not subjects or row.subject in subjects)]
     if not kept:
-        raise UserError(f"{table} has no row in the split {split!r}.")
+        raise UserError(f"{table} has no such row. Check --split and --subjects.")
     glance_zones = read_sheet(table, required=("face",), optional=("glance_zone",)).text("glance_zone")
     zones = sheet.text("zone")
     true, found = [glance_zones[row.index] or row.zone for row in kept], [zones[row.index] for row in kept]
@@ -129,4 +129,5 @@ if __name__ == "__main__":
     _TABLE = flags.DEFINE_string("table", None, "The frames table with the truth.", required=True)
     _TRACK = flags.DEFINE_string("track", None, "The track that predict --table wrote for it.", required=True)
     _SPLIT = flags.DEFINE_enum("split", None, ["train", "validation", "test"], "Score only these rows.")
-    cli.run(lambda: print(json.dumps(score_track(_TABLE.value, _TRACK.value, _SPLIT.value), indent=1)))
+    _SUBJECTS = flags.DEFINE_list("subjects", [], "Score only these drivers.")
+    cli.run(lambda: print(json.dumps(score_track(_TABLE.value, _TRACK.value, _SPLIT.value, _SUBJECTS.value), indent=1)))

@@ -2,6 +2,7 @@
 
 import collections
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _AREAS_DEG = (
     ("left", (-180, -38), (-28, 40)),
     ("right", (52, 180), (-28, 10)),
     ("rearview", (34, 46), (9, 40)),
-    ("speedometer", (-15, 6), (-26, -16)),
+    ("speedometer", (-15, 6), (-26, -13)),
     ("center_stack", (16, 40), (-32, -18)),
     ("lap", (-30, 30), (-180, -42)),
 )
@@ -28,9 +29,9 @@ _ERROR_DEG = 5.0
 _USUAL_PITCH_SCATTER_DEG = 5.0
 # The head's turn at which it alone means the near, and the far, side. The far mirror takes a larger turn.
 _NEAR_SIDE_HEAD_DEG, _FAR_SIDE_HEAD_DEG = -13.0, 21.0
-_SWING_S, _SWING_DEG_PER_S = 0.3, 30.0
 # Looking down narrows the eyes too, so the further the head is bowed, the narrower they must be to count as shut.
 _HEAD_PITCH_DEG, _SHUT_BELOW = (-22.0, -4.0), (-0.1, 0.56)
+_MOTION_WITHIN_S, _SWING_DEG_PER_S, _JUMP_DEG = 0.3, 30.0, 5.0
 _LEFT, _RIGHT, _CLOSED = map(CABIN_ZONES.index, ("left", "right", "eyes_closed"))
 _EYES_ONLY = [CABIN_ZONES.index(zone) for zone in ("forward", "speedometer", "eyes_closed")]
 # What holds nine points in ten on simulated drives: the gaze's error, which grows away from forward, and that of
@@ -38,18 +39,29 @@ _EYES_ONLY = [CABIN_ZONES.index(zone) for zone in ("forward", "speedometer", "ey
 _GAZE_RADIUS_DEG, _RADIUS_PER_DEG, _MOUNTING_RADIUS_DEG = 7.5, 0.2, 13.0
 
 
-class HeadMotion:
-    """Tells from consecutive frames whether the head is swinging back towards the road."""
+class Motion(NamedTuple):
+    # The head is swinging back towards the road.
+    head_returning: bool = False
+    # The gaze has not jumped, so it is likely to be on the same thing as before.
+    gaze_steady: bool = False
+
+
+class MotionReader:
+    """Compares each frame with the one two before it. Stills and sparse frames show no motion."""
 
     def __init__(self) -> None:
-        self._recent: collections.deque[tuple[float, float]] = collections.deque(maxlen=3)
+        self._recent: collections.deque[tuple[float, Gaze]] = collections.deque(maxlen=3)
 
-    def is_returning(self, time_s: float | None, yaw_deg: float) -> bool:
+    def update(self, time_s: float | None, gaze: Gaze) -> Motion:
         if time_s is None:
-            return False
-        self._recent.append((time_s, abs(yaw_deg)))
-        before_s, before_deg = self._recent[0]
-        return 0 < time_s - before_s < _SWING_S and before_deg - abs(yaw_deg) > _SWING_DEG_PER_S * (time_s - before_s)
+            return Motion()
+        self._recent.append((time_s, gaze))
+        before_s, before = self._recent[0]
+        if not 0 < time_s - before_s < _MOTION_WITHIN_S:
+            return Motion()
+        returned_deg = abs(before.head_yaw_deg) - abs(gaze.head_yaw_deg)
+        moved_deg = math.hypot(gaze.yaw_deg - before.yaw_deg, gaze.pitch_deg - before.pitch_deg)
+        return Motion(returned_deg > _SWING_DEG_PER_S * (time_s - before_s), moved_deg < _JUMP_DEG)
 
 
 def zone_probabilities(gaze: Gaze, forward: Forward, right_hand_drive: bool, head_returning: bool) -> np.ndarray:

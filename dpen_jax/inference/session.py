@@ -43,6 +43,7 @@ class _Reading(NamedTuple):
     observation: Observation
     gaze: Gaze | None
     probabilities: np.ndarray | None
+    steady: bool = False
 
 
 class Session:
@@ -54,7 +55,7 @@ class Session:
         self.forward: Forward | None = None
         self._learner = ForwardLearner()
         self._filter = ZoneFilter()
-        self._head = cabin.HeadMotion()
+        self._motion = cabin.MotionReader()
 
     def whole(self, observations: Iterable[Observation]) -> Iterator[Prediction]:
         """Each frame benefits from all the others. `observations` is in time order, and is read several times."""
@@ -64,7 +65,8 @@ class Session:
         self.forward = self._learner.forward()
         points = self._refined_points(observations)
         readings = map(self._read, observations)
-        for reading, zone in filter_zones((each, self._filter_time(each), each.probabilities) for each in readings):
+        frames = ((each, self._filter_time(each), each.probabilities, each.steady) for each in readings)
+        for reading, zone in filter_zones(frames):
             yield self._predict(reading, zone, next(points) if "point" in reading.observation.outputs else None)
 
     def update(self, observation: Observation) -> Prediction:
@@ -107,12 +109,12 @@ class Session:
             return _Reading(observation, gaze, observation.outputs.get("probabilities"))
         if not (gaze and self.forward):
             return _Reading(observation, None, None)
-        returning = self._head.is_returning(observation.time_s, gaze.head_yaw_deg)
+        returning, steady = self._motion.update(observation.time_s, gaze)
         probabilities = cabin.zone_probabilities(gaze, self.forward, self._settings.right_hand_drive, returning)
-        return _Reading(observation, gaze, probabilities)
+        return _Reading(observation, gaze, probabilities, steady)
 
     def _predict(self, reading: _Reading, zone: int | None, model_point: np.ndarray | None) -> Prediction:
-        seen, gaze, probabilities = reading
+        seen, gaze, probabilities, _ = reading
         row = TrackRow(self.name, seen.frame, seen.time_s, seen.scene_time_s, seen.status)
         if zone is not None and probabilities is not None:
             row.zone, row.zone_confidence = self.zones[zone], round(float(probabilities[zone]), 3)

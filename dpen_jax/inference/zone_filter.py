@@ -17,6 +17,8 @@ Item = TypeVar("Item")
 _SHORTEST_VISIT_S = 0.11
 # A zone this many times less likely than the best is in full doubt. The cap stops one wild frame from winning.
 _FULL_DOUBT_RATIO = 10.0
+# A change is this many times dearer where the gaze is known not to have jumped.
+_STEADY_FACTOR = 6
 _LOOK_AHEAD_S = 0.5
 # Frames further apart than this say nothing about each other.
 _MAX_STEP_S = 0.2
@@ -35,12 +37,12 @@ class ZoneFilter:
     def continues(self, time_s: float | None) -> bool:
         return time_s is not None and 0 <= time_s - self._time_s < _MAX_STEP_S
 
-    def update(self, time_s: float | None, probabilities: np.ndarray) -> int:
+    def update(self, time_s: float | None, probabilities: np.ndarray, steady: bool = False) -> int:
         ratios = np.maximum(probabilities / probabilities.max(), 1 / _FULL_DOUBT_RATIO)
         doubts = -np.log(ratios) / math.log(_FULL_DOUBT_RATIO)
         if time_s is not None and self.continues(time_s):
             best = self._costs_s.argmin()
-            changed_s = self._costs_s[best] + self._change_cost_s
+            changed_s = self._costs_s[best] + self._change_cost_s * (_STEADY_FACTOR if steady else 1)
             self.came_from = np.where(self._costs_s <= changed_s, np.arange(len(doubts)), best).tolist()
             self._costs_s = np.minimum(self._costs_s, changed_s) + doubts * (time_s - self._time_s)
         else:
@@ -49,18 +51,20 @@ class ZoneFilter:
         return int(self._costs_s.argmin())
 
 
-def filter_zones(frames: Iterable[tuple[Item, float | None, np.ndarray | None]]) -> Iterator[tuple[Item, int | None]]:
-    """Takes (item, time, probabilities or None) and yields (item, zone index or None), half a second behind."""
+def filter_zones(
+    frames: Iterable[tuple[Item, float | None, np.ndarray | None, bool]],
+) -> Iterator[tuple[Item, int | None]]:
+    """Takes (item, time, probabilities or None, steady) and yields (item, zone index or None), a moment behind."""
     # Seen with hindsight, a visit is two changes.
     costs = ZoneFilter(_SHORTEST_VISIT_S / 2)
     waiting: collections.deque[tuple[Item, list[int] | None]] = collections.deque()
     latest, oldest_s = 0, 0.0
-    for item, time_s, probabilities in frames:
+    for item, time_s, probabilities, steady in frames:
         if not costs.continues(time_s):
             yield from _trace_back(waiting, latest, len(waiting))
             oldest_s = time_s or 0.0
         if probabilities is not None:
-            latest = costs.update(time_s, probabilities)
+            latest = costs.update(time_s, probabilities, steady)
         waiting.append((item, None if probabilities is None else costs.came_from))
         if (time_s or 0.0) - oldest_s > 2 * _LOOK_AHEAD_S or len(waiting) > _MAX_WAITING:
             yield from _trace_back(waiting, latest, len(waiting) // 2)

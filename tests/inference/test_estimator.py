@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dpen_jax.core.zones import CABIN_ZONES
-from dpen_jax.inference.cabin import HeadMotion, scene_point, zone_probabilities
+from dpen_jax.inference.cabin import MotionReader, scene_point, zone_probabilities
 from dpen_jax.inference.forward import FaceMeasures, Forward, ForwardLearner, Gaze
 from dpen_jax.inference.settings import PredictSettings
 
@@ -74,10 +74,12 @@ def test_narrow_eyes_are_shut_only_if_the_head_is_not_bowed():
 
 def test_a_turned_head_counts_unless_it_is_on_its_way_back():
     assert (zone(-5, 0, head=(-25, 0)), zone(-5, 0, head=(-25, 0), returning=True)) == ("left", "forward")
-    motion = HeadMotion()
+    reader = MotionReader()
     yaws = [0, -15, -30, -30, -30, -25, -18]
-    assert [motion.is_returning(index / 30, yaw) for index, yaw in enumerate(yaws)] == [False] * 5 + [True] * 2
-    assert not motion.is_returning(5.0, -5)
+    motions = [reader.update(index / 30, Gaze(yaw * 2, 0, yaw, 0, 1)) for index, yaw in enumerate(yaws)]
+    assert [motion.head_returning for motion in motions] == [False] * 5 + [True] * 2
+    assert [motion.gaze_steady for motion in motions] == [False] * 4 + [True] + [False] * 2
+    assert not any(reader.update(5.0, Gaze(-36, 0, -5, 0, 1)))
 
 
 def test_saying_where_the_road_is_moves_the_point_and_narrows_its_radius():

@@ -13,8 +13,9 @@ def chances(zones, confidence=0.98):
     return np.where(np.eye(3)[zones], confidence, (1 - confidence) / 2)
 
 
-def offline(times_s, probabilities):
-    items, zones = zip(*filter_zones(zip(range(len(times_s)), times_s, probabilities, strict=True)), strict=True)
+def offline(times_s, probabilities, steady=False):
+    frames = zip(range(len(times_s)), times_s, probabilities, [steady] * len(times_s), strict=True)
+    items, zones = zip(*filter_zones(frames), strict=True)
     assert items == tuple(range(len(times_s)))
     return list(zones)
 
@@ -37,6 +38,12 @@ def test_a_300_ms_mirror_check_is_kept_and_flicker_is_not(clock, confidence):
     assert 0 < times_s[found.argmax()] - 2 < 0.25
 
 
+def test_a_steady_gaze_changes_zone_only_for_long():
+    times_s, brief, long = CLOCKS["30"], [0] * 60 + [1] * 9 + [0] * 81, [0] * 60 + [1] * 40 + [0] * 50
+    assert offline(times_s, chances(brief), steady=True) == [0] * 150
+    assert offline(times_s, chances(long), steady=True) == long
+
+
 def test_stills_and_sparse_frames_are_left_alone():
     seen = [0, 1, 0, 2, 0]
     for times_s in ([None] * 5, [0, 0.5, 1, 1.5, 2], [4, 3, 2, 1, 0]):
@@ -53,6 +60,6 @@ def test_unknown_frames_stay_unknown_and_no_zone_is_invented(frames):
 
 
 def test_the_filter_holds_back_only_a_moment():
-    frames = iter([(index, index / 30, chances(0)) for index in range(3000)])
+    frames = iter([(index, index / 30, chances(0), False) for index in range(3000)])
     next(filter_zones(frames))
     assert next(frames)[0] < 40
