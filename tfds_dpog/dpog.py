@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
+from dpen_jax.core.buckets import absolute
 from dpen_jax.core.errors import UserError, missing_extra
 from dpen_jax.core.files import is_remote
 from dpen_jax.core.frames_table import SPLITS, FrameRow, FramesTable, read_frames_table
@@ -130,7 +131,7 @@ def check_can_write(file_format: str) -> None:
 
 
 def location_of(table: FramesTable) -> str:
-    return str(epath.Path(table.path).resolve())
+    return str(absolute(table.path))
 
 
 def source_of(table: FramesTable) -> str:

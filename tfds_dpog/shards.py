@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+from tensorflow_datasets.proto import tf_example_pb2
 
 from dpen_jax.core.buckets import staged_anywhere
 from dpen_jax.core.frames_table import FrameRow
@@ -76,7 +77,9 @@ def write_shard(
 
     def serialized() -> Iterator[tuple[int, bytes]]:
         for record, outcome in _records(shard, (found[0] if found else None for found in faces)):
-            yield outcome.row, features.serialize_example(record)
+            # TFDS orders the fields differently in each process. Sorted, equal records are equal bytes.
+            example = tf_example_pb2.Example.FromString(features.serialize_example(record))
+            yield outcome.row, example.SerializeToString(deterministic=True)
             outcomes.append(outcome)
             on_record()
 

@@ -24,6 +24,11 @@ def configure_bucket_client() -> None:
     fsspec.config.conf.setdefault("gs", {})["use_listings_cache"] = False
 
 
+def absolute(path: PathLike) -> epath.Path:
+    """epath's own `resolve` takes a gs:// path for a relative one."""
+    return epath.Path(path if is_remote(path) else Path(path).resolve())
+
+
 @contextlib.contextmanager
 def staged_anywhere(path: PathLike) -> Iterator[Path]:
     """`staged` for a path that may be remote: the draft is then local, and is uploaded if the block succeeds."""

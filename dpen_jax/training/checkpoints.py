@@ -14,6 +14,7 @@ import tensorstore
 from etils import epath
 
 from dpen_jax.core import hosts
+from dpen_jax.core.buckets import absolute
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import is_remote
 from dpen_jax.training.step import TrainState
@@ -30,7 +31,7 @@ class Checkpoints:
     """
 
     def __init__(self, folder: epath.Path, keep: int, abstract_state: TrainState) -> None:
-        self._folder, self._abstract_state = folder.resolve(), abstract_state
+        self._folder, self._abstract_state = absolute(folder), abstract_state
         _quiet_orbax()
         # One host decides: each restores only its own part, so they could disagree, and then wait for each other.
         hosts.from_leader(lambda: _set_aside_damaged(self._folder))

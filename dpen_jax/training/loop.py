@@ -62,7 +62,7 @@ def fit(
     """Trains from `state` to the last step. Raises `Stopped`, after saving, if any host is asked to stop."""
     config, trainer, last = experiment.config.train, experiment.trainer, experiment.total_steps
     first = int(state.step)
-    batches = experiment.training_batches.shuffled(experiment.config.seed, range(first, last))
+    batches = experiment.training_batches.shuffled(experiment.config.seed, range(first, last), config.session_group)
     flags = {stop: trainer.stop_flags(stop) for stop in (False, True)}
     measures = _Measures(config.batch_size)
     with progress_bar("Training", initial=first, total=last, unit=" steps", disable=log is None) as bar:

@@ -53,12 +53,13 @@ class Bucket:
     def keys(self, prefix=""):
         return sorted(key for file in self._folder.iterdir() if (key := unquote(file.name)).startswith(prefix))
 
-    def start(self, *arguments, env=None):
+    def start(self, *arguments):
         """Runs Python with those arguments inside the namespace."""
         enter = ["nsenter", f"--target={self._server.pid}", "--user", "--net", "--uts", "--preserve-credentials"]
-        env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])} | (env or {}) | _CLIENTS
+        env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])} | _CLIENTS
         command = [*enter, sys.executable, *map(str, arguments)]
-        return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, env=env, cwd=self._folder.parent, **output)
 
 
 @contextlib.contextmanager
@@ -106,12 +107,13 @@ class _Handler(BaseHTTPRequestHandler):
             return 200, {"kind": "storage#bucket", "name": "bucket"}
         if not key:
             return self._list() if self.command == "GET" else self._upload()
-        key, *target = map(unquote, re.split("/rewriteTo/b/bucket/o/", key))
+        key, *target = map(unquote, key.split("/moveTo/o/"))
         file = self.bucket.file(key)
         if not file.exists():
             return 404, f"No such object: bucket/{key}"
         if target:
-            return 200, {"done": True, "resource": self._store(target[0], file.read_bytes())[1]}
+            file.rename(self.bucket.file(target[0]))
+            return 200, self._describe(target[0])
         if failure := self._unmet_condition(key):
             return failure
         if self.command == "DELETE":
@@ -144,10 +146,6 @@ class _Handler(BaseHTTPRequestHandler):
     def _upload(self):
         if self.query["uploadType"] == "media":
             return self._store(self.query["name"], self.body)
-        if self.query["uploadType"] == "multipart":
-            boundary = b"\n--" + self.headers.get_boundary().encode()
-            metadata, data = (part.split(b"\n\n", 1)[1] for part in self.body.split(boundary)[:2])
-            return self._store(json.loads(metadata)["name"], data)
         path = f"/uploads/{uuid.uuid4().hex}"
         self.uploads[path] = json.loads(self.body)["name"], bytearray()
         return 200, b"", {"Location": _URL + path}

@@ -150,8 +150,8 @@ def _edit_batches(edit):
     from dpen_jax.data.batches import Batches
 
     shuffled = Batches.shuffled
-    Batches.shuffled = lambda self, seed, steps: (
-        edit(step, batch) for step, batch in enumerate(shuffled(self, seed, steps), steps.start + 1)
+    Batches.shuffled = lambda self, seed, steps, *others: (
+        edit(step, batch) for step, batch in enumerate(shuffled(self, seed, steps, *others), steps.start + 1)
     )
 
 

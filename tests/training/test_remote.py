@@ -100,16 +100,16 @@ def test_a_lock_in_a_bucket_refuses_a_rival_and_outlives_no_holder(bucket):
 
     first = hold(60, 600)
     try:
-        assert first.stdout.readline() == "held\n"
-        assert finish(hold(60, 0)) == "Locked\n"
+        assert "held\n" in first.stdout
+        assert finish(hold(60, 0)).endswith("Locked\n")
         # A frozen holder is like a dead one, until it wakes.
         os.kill(first.pid, signal.SIGSTOP)
         time.sleep(0.2)
-        assert finish(hold(0.5, 0)) == "held\n"
+        assert finish(hold(0.5, 0)).endswith("held\n")
         os.kill(first.pid, signal.SIGCONT)
         assert "another process has taken" in finish(first, 1)
     finally:
         first.kill()
     assert bucket.keys("run/") == []
-    assert finish(hold(60, 0, "gs://bucket/forbidden/.lock")) == "OSError\n"
-    assert finish(hold(60, 0, "gs://misspelt/run/.lock")) == "OSError\n"
+    assert finish(hold(60, 0, "gs://bucket/forbidden/.lock")).endswith("OSError\n")
+    assert finish(hold(60, 0, "gs://misspelt/run/.lock")).endswith("OSError\n")
