@@ -8,4 +8,4 @@ from dpen_jax.core.config_files import load_config
 
 def get_config() -> Config:
     table = importlib.resources.files("dpen_jax") / "sample" / "frames.csv"
-    return load_config("dpen_plus_small", {"data.table": str(table), "train.steps": 2000})
+    return load_config("dpen_plus_small", {"data.table": str(table), "train.steps": 1500})

@@ -1,6 +1,6 @@
 """The recommended gaze model, for a GPU or TPU."""
 
-from dpen_jax.core.config import AugmentConfig, Config, ModelConfig, TrainConfig
+from dpen_jax.core.config import AugmentConfig, Config, LossConfig, ModelConfig, TrainConfig
 
 
 def get_config() -> Config:
@@ -11,11 +11,18 @@ def get_config() -> Config:
             eye_size=64,
             blocks=(2, 2, 2),
             hidden=256,
-            dropout=0.2,
+            dropout=0,
             pretrained="timm/resnet18.tv_in1k",
         ),
-        augment=AugmentConfig(scene_shift=0.15, crop_shift=0.04, crop_zoom=0.06, colour=0.3),
+        augment=AugmentConfig(scene_shift=0.15, crop_shift=0.02, crop_zoom=0.03, colour=0.3),
+        loss=LossConfig(within_session=0.8),
         train=TrainConfig(
-            steps=6000, batch_size=128, learning_rate=1e-3, schedule="cosine", weight_decay=0.05, checkpoint_every=500
+            steps=6000,
+            batch_size=128,
+            session_group=4,
+            learning_rate=1e-3,
+            schedule="cosine",
+            weight_decay=0.05,
+            checkpoint_every=500,
         ),
     )

@@ -6,6 +6,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
+Stream = Literal["face", "eyes", "geometry"]
 GAZE_NETWORKS = ("dpen", "dpen_plus")
 
 
@@ -56,6 +57,8 @@ class ModelConfig(_Section):
     dropout: Fraction = 0.5
     use_scene: bool = True
     use_calibration: bool = True
+    # What dpen_plus sees of the driver. "geometry" is head pose, irises and face position, from the landmarks.
+    streams: Annotated[tuple[Stream, ...], Field(min_length=1)] = ("face", "eyes", "geometry")
     # What a zone network sees.
     input: Literal["upper_face", "face", "face_context", "surround", "cropped"] = "upper_face"
     # ImageNet weights: a Hugging Face hub name, or a .safetensors or torchvision .pth file.
@@ -68,6 +71,8 @@ class LossConfig(_Section):
     threshold_px: NonNegativeFloat = 5.0
     triplet_weight: NonNegativeFloat = 1.0
     triplet_margin: NonNegativeFloat = 0.2
+    # dpen_plus: the share of the offset's loss that ignores a bias common to the session.
+    within_session: Fraction = 0
     # Zones: weigh each zone alike in the loss, as macro accuracy does.
     weigh_zones: bool = False
     label_smoothing: Fraction = 0
@@ -78,6 +83,8 @@ class TrainConfig(_Section):
     # Replaces `epochs` if set.
     steps: PositiveInt | None = None
     batch_size: Annotated[int, Field(ge=2)] = 256
+    # Rows are drawn in groups of this many from one session, for losses that compare them.
+    session_group: PositiveInt = 1
     learning_rate: PositiveFloat = 1e-4
     # "cosine" warms up over the first 5% of the steps and then decays to zero.
     schedule: Literal["constant", "cosine"] = "constant"

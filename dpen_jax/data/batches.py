@@ -25,10 +25,22 @@ class Batches:
         spans = sharding.addressable_devices_indices_map((size,)).values()
         self._own = sorted({position for span in spans for position in range(size)[span[0]]})  # type: ignore[index]
 
-    def shuffled(self, seed: int, steps: range) -> Iterator[Batch]:
+    def shuffled(self, seed: int, steps: range, session_group: int = 1) -> Iterator[Batch]:
         """The training batches of those steps. Every epoch has a new order, and a batch may span two epochs."""
         order = grain.MapDataset.range(len(self._examples)).shuffle(seed).repeat()
-        return _prefetched(steps, lambda step: self._load([order[step * self._size + i] for i in self._own]))
+        leaders = math.ceil(self._size / session_group)
+        sessions = np.unique([row.session for row in self._examples.rows], return_inverse=True)[1]
+        by_session, counts = np.argsort(sessions, kind="stable"), np.bincount(sessions)
+
+        def load(step: int) -> Batch:
+            groups = np.array([[order[step * leaders + i]] for i in range(leaders)])
+            session = sessions[groups]
+            # The rest of each group are random rows of its leader's session.
+            draws = np.random.default_rng([seed, step]).integers(counts[session], size=(leaders, session_group - 1))
+            groups = np.hstack([groups, by_session[(counts.cumsum() - counts)[session] + draws]])
+            return self._load(groups.ravel()[self._own])
+
+        return _prefetched(steps, load)
 
     def in_order(self) -> Iterator[Batch]:
         """Every example once. The last batch is filled with copies of the last example."""
@@ -36,7 +48,7 @@ class Batches:
         steps = range(math.ceil(len(self._examples) / self._size))
         return _prefetched(steps, lambda step: self._load([min(step * self._size + i, last) for i in self._own]))
 
-    def _load(self, positions: Sequence[Any]) -> Batch:
+    def _load(self, positions: Sequence[int] | np.ndarray) -> Batch:
         local = {
             "inputs": self._cache.take([self._examples.rows[position].index for position in positions]),
             "labels": {name: np.take(values, positions, axis=0) for name, values in self._examples.labels.items()},

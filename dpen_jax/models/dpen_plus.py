@@ -50,24 +50,34 @@ class DPENPlus(nnx.Module):
     def __init__(self, config: ModelConfig, layers: Layers) -> None:
         self.dtype = layers.dtype
         self.road = RoadFinder(config, layers)
-        self.face = Appearance(config.image_size, config, layers)
-        self.eye = Appearance(config.eye_size, config, layers)
-        self.geometry_norm = layers.norm(GEOMETRY_SIZE)
+        self.face = Appearance(config.image_size, config, layers) if "face" in config.streams else None
+        self.eye = Appearance(config.eye_size, config, layers) if "eyes" in config.streams else None
+        self.geometry_norm = layers.norm(GEOMETRY_SIZE) if "geometry" in config.streams else None
         self.dropout = nnx.Dropout(config.dropout)
-        self.hidden = layers.dense(3 * (config.hidden // 2) + GEOMETRY_SIZE, config.hidden)
-        self.offset = layers.dense(config.hidden + GEOMETRY_SIZE, 2, gain=0.1)
+        sizes = {"face": config.hidden // 2, "eyes": 2 * (config.hidden // 2), "geometry": GEOMETRY_SIZE}
+        features = sum(sizes[stream] for stream in set(config.streams))
+        self.hidden = layers.dense(features, config.hidden)
+        self.offset = layers.dense(config.hidden + features, 2, gain=0.1)
         self.spread = layers.dense(config.hidden, 1, gain=0.1)
 
     def __call__(self, inputs: Mapping[str, Array], dropout_key: Array | None = None) -> dict[str, Array]:
-        scene, face, left, right = (
-            to_unit_range(inputs[view], self.dtype) for view in ("scene", "face", "left_eye", "right_eye")
-        )
-        # One network sees both eyes, the right one mirrored.
-        eyes = self.eye(jnp.stack([left, right[:, :, ::-1]], axis=1).reshape(-1, *left.shape[1:]))
-        appearance = jnp.concatenate([self.face(face), eyes.reshape(face.shape[0], -1)], axis=1)
-        geometry = self.geometry_norm(inputs["geometry"])
-        hidden = nnx.relu(self.hidden(jnp.concatenate([self.dropout(appearance, rngs=dropout_key), geometry], axis=1)))
-        offset = 0.2 * full_precision(self.offset(jnp.concatenate([hidden, geometry], axis=1)))
+        features = self._driver_features(inputs, dropout_key)
+        hidden = nnx.relu(self.hidden(features))
+        offset = 0.2 * full_precision(self.offset(jnp.concatenate([hidden, features], axis=1)))
         spread = _TYPICAL_SPREAD * jnp.exp(full_precision(self.spread(jax.lax.stop_gradient(hidden)))[:, 0])
-        road = self.road(scene)
+        road = self.road(to_unit_range(inputs["scene"], self.dtype))
         return {"point": road + offset, "road": road, "spread": spread}
+
+    def _driver_features(
+        self, inputs: Mapping[str, Array], dropout_key: Array | None
+    ) -> Float[Array, "batch features"]:
+        parts = [self.face(to_unit_range(inputs["face"], self.dtype))] if self.face else []
+        if self.eye:
+            # One network sees both eyes, the right one mirrored.
+            eyes = to_unit_range(jnp.stack([inputs["left_eye"], inputs["right_eye"][:, :, ::-1]], axis=1), self.dtype)
+            parts.append(self.eye(eyes.reshape(-1, *eyes.shape[2:])).reshape(eyes.shape[0], -1))
+        if parts:
+            parts = [self.dropout(jnp.concatenate(parts, axis=1), rngs=dropout_key)]
+        if self.geometry_norm:
+            parts.append(self.geometry_norm(inputs["geometry"]))
+        return jnp.concatenate(parts, axis=1)

@@ -26,8 +26,9 @@ class Preprocessing(pydantic.BaseModel):
     def for_model(cls, config: ModelConfig) -> "Preprocessing":
         eyes = dict.fromkeys(("left_eye", "right_eye"), min(config.eye_size, config.image_size))
         if config.network == "dpen_plus":
-            eyes = dict.fromkeys(eyes, config.eye_size)
-            return cls(view_sizes={"scene": config.image_size, "face": config.image_size, **eyes}, uses_geometry=True)
+            sizes = dict.fromkeys(["scene"] + ["face"] * ("face" in config.streams), config.image_size)
+            sizes |= dict.fromkeys(eyes, config.eye_size) if "eyes" in config.streams else {}
+            return cls(view_sizes=sizes, uses_geometry="geometry" in config.streams)
         if config.network == "dpen":
             views = ["frame"] * config.use_calibration + ["scene"] * (config.use_scene or config.use_calibration)
             return cls(view_sizes=dict.fromkeys([*views, "face_window"], config.image_size) | eyes)
@@ -38,7 +39,7 @@ class Preprocessing(pydantic.BaseModel):
 
     @property
     def needs_face(self) -> bool:
-        return not crops.FACE_VIEWS.isdisjoint(self.view_sizes)
+        return self.uses_geometry or not crops.FACE_VIEWS.isdisjoint(self.view_sizes)
 
     def sample(self, face_image: np.ndarray, scene_image: np.ndarray | None, face: Face | None) -> Sample:
         views = crops.cut_views(self.view_sizes, face_image, scene_image, face, self.face_window)

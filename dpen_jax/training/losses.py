@@ -32,3 +32,9 @@ def triplet_loss(embeddings: Float[Array, "batch size"], triplets: Triplets, mar
     positive, negative, valid = triplets
     near, far = (length(embeddings - embeddings[other]) for other in (positive, negative))
     return jax.nn.relu(near - far + margin) * valid
+
+
+def less_session_mean(misses: Float[Array, "batch 2"], sessions: Int[Array, " batch"]) -> Float[Array, "batch 2"]:
+    """Each miss less the mean of its session's in the batch: what is left once the session is calibrated."""
+    same = sessions[:, None] == sessions[None, :]
+    return misses - jnp.sum(same[..., None] * misses, axis=1) / same.sum(axis=1, keepdims=True)

@@ -11,7 +11,7 @@ from jaxtyping import Array
 from dpen_jax.core.config import Config, LossConfig
 from dpen_jax.data.examples import Examples
 from dpen_jax.inference.gaze_session import calibrated_points
-from dpen_jax.training.losses import length, sample_triplets, triplet_loss, weighted_distance
+from dpen_jax.training.losses import length, less_session_mean, sample_triplets, triplet_loss, weighted_distance
 
 Arrays = Mapping[str, Array]
 
@@ -25,12 +25,7 @@ class GazeTask:
         miss_px = (outputs["point"] - labels["point"]) * size_px
         measures = {"error_px": length(miss_px)}
         if "road" in outputs:
-            # Each part is scored against its own share of the label, so neither makes up for the other.
-            road_miss_px = (outputs["road"] - labels["road"]) * size_px
-            measures |= {"road_error_px": length(road_miss_px), "offset_error_px": length(miss_px - road_miss_px)}
-            loss = sum(weighted_distance(measures[part], self._config) for part in ("road_error_px", "offset_error_px"))
-            error = jax.lax.stop_gradient(measures["offset_error_px"]) / size_px[:, 0]
-            loss += error / outputs["spread"] + jnp.log(outputs["spread"])
+            loss = self._road_and_offset_loss(outputs, labels, miss_px, measures)
         else:
             loss = weighted_distance(measures["error_px"], self._config)
         if "calibration" in outputs and self._config.triplet_weight:
@@ -39,6 +34,21 @@ class GazeTask:
             measures["anchors_with_triplet"] = triplets[2]
             loss += self._config.triplet_weight * measures["triplet_loss"]
         return jnp.mean(loss), {name: values.mean() for name, values in measures.items()}
+
+    def _road_and_offset_loss(
+        self, outputs: Arrays, labels: Arrays, miss_px: Array, measures: dict[str, Array]
+    ) -> Array:
+        """Each part is scored against its own share of the label, so neither makes up for the other."""
+        size_px, share = labels["scene_size_px"], self._config.within_session
+        road_miss_px = (outputs["road"] - labels["road"]) * size_px
+        measures["road_error_px"] = length(road_miss_px)
+        measures["offset_error_px"] = length(miss_px - road_miss_px)
+        measures["within_session_error_px"] = length(less_session_mean(miss_px - road_miss_px, labels["session"]))
+        weights = {"road_error_px": 1, "offset_error_px": 1 - share, "within_session_error_px": share}
+        loss = sum(weight * weighted_distance(measures[name], self._config) for name, weight in weights.items())
+        # The likelihood of an exponential distribution whose mean is the spread.
+        error = jax.lax.stop_gradient(measures["offset_error_px"]) / size_px[:, 0]
+        return loss + error / outputs["spread"] + jnp.log(outputs["spread"])
 
     def validate(self, outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[float, dict[str, float]]:
         """A cost to minimise, and the figures to log."""
