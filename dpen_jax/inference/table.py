@@ -12,7 +12,7 @@ import numpy as np
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import FrameRow, FrameSource, read_frames_table
-from dpen_jax.core.parallel import map_ahead
+from dpen_jax.core.parallel import core_count, map_ahead
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.track import Status, track_writer
 from dpen_jax.faces.table_faces import TableFaces, find_table_faces
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 __all__ = ["Prediction", "predict_table", "write_table_track"]
 
 _BATCH = 32
+# Each reader holds the crops of a whole run, up to a megabyte a row.
+_ROWS_IN_RUN, _MAX_READERS = 256, 8
 _log = logging.getLogger(__name__)
 
 
@@ -94,8 +96,9 @@ class _TableRun:
         return [predictions[index] for index in range(len(self._rows))]
 
     def _observe(self) -> dict[int, Observation]:
-        runs = reading_runs([row.face for row in self._rows])
-        pending = itertools.chain.from_iterable(map_ahead(self._prepare, runs))
+        whole_runs = reading_runs([row.face for row in self._rows])
+        runs = [run[start : start + _ROWS_IN_RUN] for run in whole_runs for start in range(0, len(run), _ROWS_IN_RUN)]
+        pending = itertools.chain.from_iterable(map_ahead(self._prepare, runs, min(core_count(), _MAX_READERS)))
         observations: list[Observation] = []
         with progress_bar("Predicting", total=len(self._rows), unit="frame") as bar:
             while batch := list(itertools.islice(pending, _BATCH)):

@@ -97,6 +97,10 @@ class Decoder:
 class VideoReader:
     """An open video file. Time 0 is its first frame. `threads=0` lets the decoder use every core."""
 
+    info: VideoInfo
+    # The frames from the first on, until someone asks for them.
+    _unread: Iterator[Any] | None
+
     def __init__(self, path: PathLike, threads: int = 0) -> None:
         self.path = path
         with contextlib.ExitStack() as resources:
@@ -146,7 +150,7 @@ class VideoReader:
                 f"or over the limit of {MAX_PIXELS // 10**6} megapixels a picture."
             )
         self._origin_s: float | None = first.time
-        self._unread: Iterator[Any] | None = itertools.chain([first], decoded)
+        self._unread = itertools.chain([first], decoded)
         fps = self.decoder.fps
         self.info = VideoInfo(*VideoFrame(0, 0, first).size, fps, duration_s, stream.frames or round(duration_s * fps))
 

@@ -40,7 +40,7 @@ class VideoWriter:
             self._container = resources.enter_context(av.open(str(draft), "w", "mp4", {"movflags": "+faststart"}))
             resources.push(self._finish)
             self._resources = resources.pop_all()
-        self._converter = av.video.reformatter.VideoReformatter()
+        self._converter: Any = av.video.reformatter.VideoReformatter()
         return self
 
     def __exit__(self, *exception: Any) -> None:
