@@ -11,7 +11,7 @@ def get_config() -> Config:
         augment=AugmentConfig(scene_shift=0.15, crop_shift=0.02, crop_zoom=0.03, colour=0.3),
         loss=LossConfig(within_session=0.8),
         train=TrainConfig(
-            steps=4000,
+            steps=3000,
             batch_size=32,
             session_group=4,
             learning_rate=3e-3,

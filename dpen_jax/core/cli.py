@@ -16,8 +16,10 @@ _CONFIG_PREFIX = "--config."
 def run(main: Callable[[], None], *, subcommands: Sequence[str] = ()) -> NoReturn:
     """Parses the flags, calls `main` and exits. `--help` shows the entry module's docstring and flags."""
     if {"--help", "-h"} & set(sys.argv):
-        print(sys.modules["__main__"].__doc__, flags.FLAGS.main_module_help(), sep="\n")
+        sys.stdout.write(f"{sys.modules['__main__'].__doc__}\n{flags.FLAGS.main_module_help()}\n")
         sys.exit(0)
+    # Names from a user's table may hold characters that the terminal's encoding lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Otherwise an installed TensorFlow is imported just to open files.
     os.environ.setdefault("EPATH_USE_TF", "0")
     _show_own_log_messages()
