@@ -18,10 +18,19 @@ def open_container(path: PathLike) -> Iterator[Any]:
     # Without the whitelist, a playlist posing as a video could make FFmpeg fetch from the network.
     options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS)}
     try:
-        with open_media(path) as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
+        with open_media(path) as file, open_for_reading(file, options) as container:
             yield container
     except av.FFmpegError as error:
         raise UnreadableMedia(f"{path} is not a readable recording ({error.strerror}). Check that it plays.") from error
+
+
+def open_for_reading(source: Any, options: dict[str, str], timeout_s: float | None = None) -> Any:
+    """`av.open`, accepting tags that are not UTF-8, as some cameras write them."""
+    import av
+
+    # PyAV 19, which needs Python 3.12, accepts them by itself and no longer has the argument.
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+    return av.open(source, "r", options=options, timeout=timeout_s, **lenient)
 
 
 def frame_times(path: PathLike) -> np.ndarray:

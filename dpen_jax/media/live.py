@@ -11,6 +11,7 @@ from collections.abc import Generator
 import cv2
 import numpy as np
 
+from dpen_jax.media.container import open_for_reading
 from dpen_jax.media.images import MAX_PIXELS, UnreadableMedia
 from dpen_jax.media.video import Decoder, timed_frames
 
@@ -91,7 +92,7 @@ def _read_stream(address: str) -> Pictures:
     options = {"protocol_whitelist": _STREAM_PROTOCOLS, "analyzeduration": _PROBE_US, "max_pixels": MAX_PIXELS}
     frame, problem = None, "it has no pictures"
     try:
-        with av.open(address, options={k: str(v) for k, v in options.items()}, timeout=_TIMEOUT_S) as container:
+        with open_for_reading(address, {k: str(v) for k, v in options.items()}, _TIMEOUT_S) as container:
             for stream in container.streams.video[:1]:
                 decoder = Decoder(container, stream)
                 for frame in timed_frames(decoder.pictures(), decoder.fps):

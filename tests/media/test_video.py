@@ -121,3 +121,10 @@ def test_gopro_chapters_are_one_recording(tmp_path, names):
 def test_a_real_gopro_file_is_read_past_its_data_tracks(outside):
     with contextlib.closing(read_video(outside / "data/video/gopro.mp4")) as frames:
         assert sum(1 for _ in frames) == 315
+
+
+def test_tags_that_are_not_utf8_are_no_obstacle(tmp_path):
+    path = Path(write_clip(tmp_path / "a.mp4", numbered(3)))
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert [number_of(frame.image) for frame in read_video(path)] == [0, 1, 2]
