@@ -1,6 +1,7 @@
 """Claims a run folder, and checks that what is in it may be resumed."""
 
 import contextlib
+import errno
 import json
 import uuid
 from collections.abc import Iterator
@@ -50,7 +51,8 @@ def claim(workdir: epath.Path, config: Config, rows_fingerprint: str) -> Iterato
         except Locked as error:
             raise UserError(f"another run is writing {workdir}. Wait for it, or choose another --workdir.") from error
         except OSError as error:
-            raise UserError(f"cannot write {workdir}: {error.strerror or error}. Choose another --workdir.") from error
+            remedy = "Free some space." if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose another --workdir."
+            raise UserError(f"cannot write {workdir}: {error.strerror or error}. {remedy}") from error
         yield
 
 

@@ -79,12 +79,14 @@ def test_sigterm_to_one_process_saves_and_stops_both_and_one_device_resumes(draw
     assert dict(logged(run, "loss"))[40] == pytest.approx(dict(logged(one_process, "loss"))[40], rel=0.05)
 
 
-def test_a_host_that_fails_in_mid_run_ends_the_other_with_its_message(drawn_table, tmp_path):
-    flags = cluster_flags(2)
-    leader = Training(drawn_table, tmp_path, flags=flags[0])
-    follower = Training(drawn_table, tmp_path, partial(processes.fail_at, 5), flags=flags[1])
-    assert "error: process 1: this host lost its disk." in leader.end(1)
-    assert "error: this host lost its disk." in follower.end(1)
+def test_hosts_build_records_they_cannot_share_and_one_that_fails_in_mid_run_ends_the_other(drawn_table, tmp_path):
+    hosts = []
+    for index, (flags, mishaps) in enumerate(zip(cluster_flags(2), ([], [partial(processes.fail_at, 5)]), strict=True)):
+        (disk := tmp_path / str(index)).mkdir()
+        hosts.append(Training(drawn_table, tmp_path / "run", *mishaps, flags=flags, cwd=disk, data__records_dir="own"))
+    assert "error: process 1: this host lost its disk." in hosts[0].end(1)
+    assert "error: this host lost its disk." in hosts[1].end(1)
+    assert len(list(tmp_path.glob("*/own/*/dpog/gaze/1.0.0"))) == 2
 
 
 def test_a_leader_that_fails_before_the_first_step_ends_the_other(drawn_table, tmp_path):
