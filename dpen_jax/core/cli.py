@@ -28,6 +28,10 @@ def run(main: Callable[[], None], *, subcommands: Sequence[str] = ()) -> NoRetur
         main()
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    except UnicodeEncodeError as error:
+        if sys.getfilesystemencoding() == "utf-8":
+            raise
+        sys.exit(f"error: this locale cannot spell {error.object[:200]!a}. Set PYTHONUTF8=1 and run it again.")
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)

@@ -5,6 +5,7 @@ import dataclasses
 import math
 import os
 import posixpath
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -92,6 +93,10 @@ def write_frames_table(path: PathLike, rows: Iterable[Mapping[str, Any]]) -> Non
     folder = Path(path).resolve().parent
     media = {value for row in rows for value in row.values() if isinstance(value, Path)}
     relative = {file: Path(os.path.relpath(file.resolve(), folder)).as_posix() for file in media}
+    for file, name in relative.items():
+        # Python holds such bytes as lone surrogates. They come from archives made on Windows.
+        if any("\udc80" <= character <= "\udcff" for character in name):
+            raise UserError(f"the name of {str(file)!a} is not UTF-8. Rename that file or folder.")
     with sheet_writer(path, columns) as write_row:
         for row in rows:
             write_row(relative[value] if isinstance(value, Path) else value for value in map(row.get, columns))
@@ -105,12 +110,22 @@ def resolve_path(sheet_path: str, cell: str) -> str:
     if is_remote(sheet_path):
         scheme, _, location = sheet_path.partition("://")
         return f"{scheme}://{posixpath.normpath(posixpath.join(posixpath.dirname(location), cell))}"
-    return os.path.normpath(Path(sheet_path).parent.resolve() / cell)
+    path = os.path.normpath(Path(sheet_path).parent.resolve() / cell)
+    return path if cell.isascii() else str(_as_on_disk(Path(path)))
+
+
+def _as_on_disk(path: Path) -> Path:
+    """Files copied from a Mac keep their accents decomposed, and other systems then miss the name as it is typed."""
+    if os.path.lexists(path) or path == path.parent:
+        return path
+    folder = _as_on_disk(path.parent)
+    spellings = (folder / unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
+    return next(filter(os.path.lexists, spellings), folder / path.name)
 
 
 def frame_sources(sheet: Sheet, column: str) -> list[FrameSource | None]:
     """A column of images or videos, paired with its `<column>_time_s`."""
-    cells, times = sheet.text(column), sheet.numbers(f"{column}_time_s").tolist()
+    cells, times = sheet.text(column, paths=True), sheet.numbers(f"{column}_time_s").tolist()
     paths = {cell: resolve_path(sheet.path, cell) for cell in set(cells) if cell}
     sources: list[FrameSource | None] = []
     for row, (cell, time_s) in enumerate(zip(cells, times, strict=True)):

@@ -4,10 +4,12 @@ import array
 import contextlib
 import csv
 import dataclasses
+import functools
 import io
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from typing import Any
 
@@ -21,6 +23,7 @@ MAX_BYTES = 2 * 2**30
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 100
 _MAX_HEADER_CHARACTERS = 2**16
+_MAX_LINE_CHARACTERS = 2**20
 _ROWS_IN_BLOCK = 256
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -30,7 +33,7 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 def canonical(name: str) -> str:
     """A header or label without regard to case, spaces or hyphens: ' Center Stack' is 'center_stack'."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name.strip().casefold()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,10 +54,16 @@ class Sheet:
     def error(self, row: int, problem: str) -> UserError:
         return UserError(f"{self.path}, line {self.lines[row]}: {problem}")
 
-    def text(self, column: str) -> list[str]:
-        """The column's cells, trimmed; all empty if the file has no such column."""
+    def text(self, column: str, *, paths: bool = False) -> list[str]:
+        """The column's cells, trimmed; all empty if the file has no such column.
+
+        Accents are composed, so that a name pasted from a Mac's folder equals the typed one. `paths` keeps them as
+        they are, since disks and buckets tell the two apart.
+        """
         cells = list(self.cells.get(canonical(column), [""] * len(self)))
-        clean = {cell: _unescape(cell.strip()) for cell in set(cells)}
+        clean = {
+            cell: _unescape((cell if paths else unicodedata.normalize("NFC", cell)).strip()) for cell in set(cells)
+        }
         return [clean[cell] for cell in cells]
 
     def numbers(self, column: str) -> np.ndarray:
@@ -121,7 +130,7 @@ def read_sheet(path: PathLike, required: Collection[str], optional: Collection[s
         for index in kept:
             if header.count(header[index]) > 1:
                 raise UserError(f"{path} has two columns named {header[index]}. Remove or rename one.")
-        body = itertools.chain(filter(None, start[header_index + 1 :]), file)
+        body = itertools.chain(filter(None, start[header_index + 1 :]), _bounded_lines(str(path), file))
         lines, cells = array.array("q"), {header[index]: _PackedCells() for index in kept}
         rows = _read_rows(str(path), body, delimiter, header, header_index + 1, lines)
         while columns := list(zip(*itertools.islice(rows, _ROWS_IN_BLOCK), strict=False)):
@@ -156,7 +165,15 @@ def _open_text(path: PathLike) -> Iterator[io.TextIOWrapper]:
     except UnicodeDecodeError as error:
         raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except csv.Error as error:
-        raise UserError(f"{path} is not a readable table: {error}. Look for an unclosed quote.") from error
+        raise UserError(f"{path} is not a readable table: {error}. Look for an unclosed quote or damage.") from error
+
+
+def _bounded_lines(path: str, file: io.TextIOWrapper) -> Iterator[str]:
+    """A recorder that crashed may leave gigabytes without a line end, which must not be read into memory."""
+    for line in iter(functools.partial(file.readline, _MAX_LINE_CHARACTERS), ""):
+        if len(line) == _MAX_LINE_CHARACTERS:
+            raise UserError(f"{path} has a line of over a million characters, so it is damaged. Export it again.")
+        yield line
 
 
 def _find_header(path: str, start: Sequence[str], required: Collection[str]) -> tuple[int, str, list[str]]:

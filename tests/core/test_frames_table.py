@@ -1,3 +1,6 @@
+import os
+import unicodedata
+
 import pytest
 
 from dpen_jax.core.errors import UserError
@@ -51,3 +54,30 @@ def test_written_paths_are_relative(tmp_path):
 
 def test_paths_beside_a_table_in_a_bucket():
     assert resolve_path("gs://bucket/study/frames.csv", "..\\faces\\a.jpg") == "gs://bucket/faces/a.jpg"
+
+
+@pytest.mark.parametrize("typed", ["NFC", "NFD"])
+@pytest.mark.parametrize(("folder", "file"), [("NFC", "NFC"), ("NFD", "NFD"), ("NFC", "NFD")])
+def test_accents_in_paths_are_found_however_a_mac_spelled_them(tmp_path, typed, folder, file):
+    image = tmp_path / unicodedata.normalize(folder, "día 1") / unicodedata.normalize(file, "Zoë.jpg")
+    image.parent.mkdir()
+    image.touch()
+    (row,) = read(tmp_path, unicodedata.normalize(typed, "a,s,,día 1\\Zoë.jpg\n")).rows
+    assert image.samefile(row.face.path)
+
+
+def test_both_spellings_of_an_accent_are_one_driver_and_one_zone(tmp_path):
+    line = "Zoë,día,,a.jpg,,,,Rétroviseur\n"
+    rows = read(tmp_path, line + unicodedata.normalize("NFD", line)).rows
+    assert [(row.subject, row.session, row.zone) for row in rows] == [("Zoë", "día", "rétroviseur")] * 2
+
+
+def test_a_bucket_path_keeps_its_spelling(tmp_path):
+    path = unicodedata.normalize("NFD", "gs://bucket/Zoë.jpg")
+    assert read(tmp_path, f"a,s,,{path}\n").rows[0].face.path == path
+
+
+def test_a_file_name_that_is_not_utf8_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"Zo.*jpg.* is not UTF-8"):
+        write_frames_table(tmp_path / "frames.csv", [{"face": tmp_path / os.fsdecode("Zoë.jpg".encode("cp1252"))}])
+    assert not any(tmp_path.iterdir())

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -85,3 +86,16 @@ def test_text_is_not_written_as_a_formula(tmp_path):
     with sheet_writer(tmp_path / "out.csv", ("subject", "x_px")) as write_row:
         write_row(("=1+1", -2.0))
     assert (tmp_path / "out.csv").read_text() == "subject,x_px\n'=1+1,-2\n"
+
+
+def test_a_zero_filled_tail_is_refused_without_being_loaded(tmp_path):
+    with (tmp_path / "crashed.csv").open("wb") as file:
+        file.write(CLEAN.encode() * 50)
+        file.truncate(200 * 2**20)
+    tracemalloc.start()
+    try:
+        with pytest.raises(UserError, match="damaged"):
+            read_sheet(tmp_path / "crashed.csv", ("subject",))
+        assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
+    finally:
+        tracemalloc.stop()

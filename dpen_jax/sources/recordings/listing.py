@@ -95,6 +95,6 @@ def recording_names(sheet: Sheet, recordings: Collection[RecordingSet]) -> list[
 
 
 def _files(sheet: Sheet, column: str) -> list[str]:
-    if "" in (cells := sheet.text(column)):
+    if "" in (cells := sheet.text(column, paths=True)):
         raise sheet.error(cells.index(""), f"{column} is empty. Name its file, or remove the row.")
     return [resolve_path(sheet.path, cell) for cell in cells]
