@@ -19,6 +19,8 @@ _SPACING_S = 0.2
 # With this many frames, the session's evidence weighs as much as the network's own guess of the mounting.
 _FRAMES_FOR_HALF_TRUST = 4
 _STEADYING_S = 0.1
+# Enough that the end of one video does not steady the start of the next.
+_BETWEEN_VIDEOS_S = 1.0
 
 Outputs = Mapping[str, np.ndarray]
 
@@ -85,6 +87,12 @@ def calibrated_points(
         points[order[block]], trust[order[block]] = _calibrate(parts[block], parts[spaced[first:last]])
     points[order] = _steadied(times, points[order], outputs["spread"][order])
     return points, trust
+
+
+def end_to_end(times_s: np.ndarray) -> np.ndarray:
+    """One clock for frames that are in playing order, but come from several videos that each start from 0."""
+    steps_s = np.diff(times_s, prepend=times_s[:1])
+    return times_s + np.cumsum(np.where(steps_s < 0, _BETWEEN_VIDEOS_S - steps_s, 0))
 
 
 def _parts(outputs: Outputs) -> np.ndarray:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from dpen_jax.core.zones import CABIN_ZONES
 from dpen_jax.faces.face import Face
 from dpen_jax.inference import cabin
 from dpen_jax.inference.forward import Forward, ForwardLearner, Gaze
+from dpen_jax.inference.gaze_session import GazeSession, end_to_end
 from dpen_jax.inference.observations import Models, Observation
 from dpen_jax.inference.settings import PredictSettings
 from dpen_jax.inference.zone_filter import ZoneFilter, filter_zones
-
-if TYPE_CHECKING:
-    from dpen_jax.inference.gaze_session import GazeSession
 
 # Live, forward is learned again at every face at first, then at every this many.
 _RELEARN_EVERY = 30
@@ -83,9 +81,7 @@ class Session:
         return self._predict(reading, zone, point)
 
     @functools.cached_property
-    def _gaze_session(self) -> "GazeSession":
-        from dpen_jax.inference.gaze_session import GazeSession
-
+    def _gaze_session(self) -> GazeSession:
         assert self._models.gaze
         return GazeSession(self._models.gaze)
 
@@ -98,7 +94,7 @@ class Session:
         rows = ((_time_or_nan(o), *_gaze_outputs(o).values()) for o in observations if "point" in o.outputs)
         packed = np.fromiter(rows, np.dtype([("time_s", np.float64), *fields]))
         outputs = {name: packed[name] for name, *_ in fields}
-        return iter(np.column_stack(self._gaze_session.refine(packed["time_s"], outputs)))
+        return iter(np.column_stack(self._gaze_session.refine(end_to_end(packed["time_s"]), outputs)))
 
     def _filter_time(self, reading: _Reading) -> float | None:
         return reading.observation.time_s if self._settings.filter_zones else None

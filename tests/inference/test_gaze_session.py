@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from dpen_jax.inference.gaze_session import GazeSession
+from dpen_jax.inference.observations import Models, Observation
+from dpen_jax.inference.session import Session
+from dpen_jax.inference.settings import PredictSettings
 from dpen_jax.models.bundle import RadiusScales
 
 ROAD = np.array([0.5, 0.45])
@@ -44,6 +47,19 @@ def test_noise_is_steadied_and_a_saccade_kept(run):
     errors = np.linalg.norm(run(times_s, outputs_for(truth + noise)) - truth, axis=1)
     assert errors[300:].mean() < 0.7 * np.linalg.norm(noise, axis=1).mean()
     assert errors[595:615].max() < 0.03
+
+
+def test_the_videos_of_one_session_do_not_steady_each_other():
+    """Three videos that each start from 0, with the gaze a little further right in each."""
+    points = ROAD + np.repeat([[-0.02, 0], [0, 0], [0.02, 0]], 60, axis=0)
+    outputs, models = outputs_for(points), Models()
+    models.gaze = SimpleNamespace(manifest=SimpleNamespace(radius_scales=None))
+    seen = [
+        Observation(i, i % 60 / 30, scene_size_px=(1000, 1000), outputs={k: v[i] for k, v in outputs.items()})
+        for i in range(180)
+    ]
+    found_px = [each.point_px for each in Session("s", models, PredictSettings()).whole(seen)]
+    assert np.array(found_px) == pytest.approx(1000 * points, abs=1)
 
 
 def test_a_lone_frame_keeps_its_own_answer_and_the_wider_radius():
