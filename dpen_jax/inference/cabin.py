@@ -32,6 +32,8 @@ _NEAR_SIDE_HEAD_DEG, _FAR_SIDE_HEAD_DEG = -13.0, 21.0
 # Looking down narrows the eyes too, so the further the head is bowed, the narrower they must be to count as shut.
 _HEAD_PITCH_DEG, _SHUT_BELOW = (-22.0, -4.0), (-0.1, 0.56)
 _MOTION_WITHIN_S, _SWING_DEG_PER_S, _JUMP_DEG = 0.3, 30.0, 5.0
+# Narrower eyes hide their direction, and lids that sink slowly must not pass for a steady gaze.
+_STEADY_OPENNESS = 0.6
 _LEFT, _RIGHT, _CLOSED = map(CABIN_ZONES.index, ("left", "right", "eyes_closed"))
 _EYES_ONLY = [CABIN_ZONES.index(zone) for zone in ("forward", "speedometer", "eyes_closed")]
 # What holds nine points in ten on simulated drives: the gaze's error, which grows away from forward, and that of
@@ -61,7 +63,8 @@ class MotionReader:
             return Motion()
         returned_deg = abs(before.head_yaw_deg) - abs(gaze.head_yaw_deg)
         moved_deg = math.hypot(gaze.yaw_deg - before.yaw_deg, gaze.pitch_deg - before.pitch_deg)
-        return Motion(returned_deg > _SWING_DEG_PER_S * (time_s - before_s), moved_deg < _JUMP_DEG)
+        steady = moved_deg < _JUMP_DEG and gaze.openness > _STEADY_OPENNESS
+        return Motion(returned_deg > _SWING_DEG_PER_S * (time_s - before_s), steady)
 
 
 def zone_probabilities(gaze: Gaze, forward: Forward, right_hand_drive: bool, head_returning: bool) -> np.ndarray:

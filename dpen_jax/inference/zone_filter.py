@@ -18,8 +18,9 @@ _SHORTEST_VISIT_S = 0.11
 # A zone this many times less likely than the best is in full doubt. The cap stops one wild frame from winning.
 _FULL_DOUBT_RATIO = 10.0
 # A change is this many times dearer where the gaze is known not to have jumped.
-_STEADY_FACTOR = 6
-_LOOK_AHEAD_S = 0.5
+_STEADY_FACTOR = 12
+# Longer than two such changes cost, so that a visit is judged as a whole.
+_LOOK_AHEAD_S = 1.5
 # Frames further apart than this say nothing about each other.
 _MAX_STEP_S = 0.2
 _MAX_WAITING = 256

@@ -7,6 +7,8 @@ import pytest
 from dpen_jax.core.zones import CABIN_ZONES
 from dpen_jax.inference.cabin import MotionReader, scene_point, zone_probabilities
 from dpen_jax.inference.forward import FaceMeasures, Forward, ForwardLearner, Gaze
+from dpen_jax.inference.observations import Models, Observation
+from dpen_jax.inference.session import Session
 from dpen_jax.inference.settings import PredictSettings
 
 FACING_CAMERA = np.array([[-1.0, 0, 0], [0, -1, 0], [0, 0, -1]])
@@ -80,6 +82,15 @@ def test_a_turned_head_counts_unless_it_is_on_its_way_back():
     assert [motion.head_returning for motion in motions] == [False] * 5 + [True] * 2
     assert [motion.gaze_steady for motion in motions] == [False] * 4 + [True] + [False] * 2
     assert not any(reader.update(5.0, Gaze(-36, 0, -5, 0, 1)))
+
+
+def test_eyes_that_sink_shut_slowly_are_found_closed():
+    times_s = np.arange(150) / 30
+    openness = np.interp(times_s, [1, 2, 2.3, 3.3], [1, 0.3, 0.3, 1])
+    faces = [measures(openness=0.8 * share) for share in openness]
+    seen = [Observation(index, times_s[index], measures=face) for index, face in enumerate(faces)]
+    zones = np.array([each.track.zone for each in Session("s", Models(), PredictSettings()).whole(seen)])
+    assert set(zones[openness < 0.5]) == {"eyes_closed"} and set(zones[openness > 0.7]) == {"forward"}
 
 
 def test_saying_where_the_road_is_moves_the_point_and_narrows_its_radius():

@@ -39,7 +39,7 @@ def test_a_300_ms_mirror_check_is_kept_and_flicker_is_not(clock, confidence):
 
 
 def test_a_steady_gaze_changes_zone_only_for_long():
-    times_s, brief, long = CLOCKS["30"], [0] * 60 + [1] * 9 + [0] * 81, [0] * 60 + [1] * 40 + [0] * 50
+    times_s, brief, long = CLOCKS["30"], [0] * 60 + [1] * 30 + [0] * 60, [0] * 50 + [1] * 50 + [0] * 50
     assert offline(times_s, chances(brief), steady=True) == [0] * 150
     assert offline(times_s, chances(long), steady=True) == long
 
@@ -62,4 +62,4 @@ def test_unknown_frames_stay_unknown_and_no_zone_is_invented(frames):
 def test_the_filter_holds_back_only_a_moment():
     frames = iter([(index, index / 30, chances(0), False) for index in range(3000)])
     next(filter_zones(frames))
-    assert next(frames)[0] < 40
+    assert next(frames)[0] < 100
