@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Prediction", "predict_table", "write_table_track"]
 
-_BATCH = 32
+# An accelerator pads any batch over 16 to this size.
+_BATCH = 256
 # Each reader holds the crops of a whole run, up to a megabyte a row.
 _ROWS_IN_RUN, _MAX_READERS = 256, 8
 _log = logging.getLogger(__name__)
