@@ -59,11 +59,24 @@ class Job:
         for flag, path in {"--workdir": self.workdir, **paths}.items():
             if not (path or "").startswith("gs://"):
                 raise UserError(f"{flag} must be a gs:// path: every host needs it, and their disks do not last.")
+        self._check_weights_reach_hosts()
         if not Path(self.config).is_file():
             return self
         if not (path := Path(self.config).resolve()).is_relative_to(CHECKOUT / "configs"):
             raise UserError(f"{self.config} would not reach the hosts. Put it in {CHECKOUT / 'configs'}.")
         return dataclasses.replace(self, config=path.relative_to(CHECKOUT).as_posix())
+
+    def _check_weights_reach_hosts(self) -> None:
+        start_from, pretrained = self._fields["train.start_from"], self._fields["model.pretrained"]
+        if start_from and not start_from.startswith("gs://"):
+            raise UserError(f"train.start_from is {start_from}, which the hosts cannot read. Copy it to a gs:// path.")
+        # The hosts get configs/, but have no PyTorch to read its formats with.
+        is_shipped = re.fullmatch(r"configs/[^/]+\.safetensors", pretrained) and (CHECKOUT / pretrained).is_file()
+        if pretrained.endswith((".safetensors", ".pth", ".pt", ".bin")) and not (start_from or is_shipped):
+            raise UserError(
+                f"model.pretrained is {pretrained}, which the hosts cannot read. "
+                "Give a hub name, or save the weights in the checkout as configs/NAME.safetensors and give that."
+            )
 
     @functools.cached_property
     def _fields(self) -> dict[str, Any]:

@@ -114,6 +114,8 @@ def test_the_stand_in_refuses_an_undocumented_flag(cloud):
         ("--accelerator_type=v4-24", "256 does not divide over 12 devices"),
         ("--accelerator_type=v5e-8", "v5litepod-16 (v5e)"),
         ("--config.train.batchsize=8", "Did you mean train.batch_size"),
+        ("--config.train.start_from=runs/a", "runs/a, which the hosts cannot read"),
+        ("--config=zones_paper", ".pth, which the hosts cannot read"),
         ("--name=My TPU", "small letters"),
     ],
 )
