@@ -11,6 +11,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
+from dpen_jax.core.name_lists import some_of
 from dpen_jax.core.sheets import canonical
 
 Role = Literal["road", "mirror", "away"]
@@ -100,7 +101,7 @@ class Settings(_Section):
     def check_zones(self, zones: Iterable[str], source: str) -> None:
         """Refuses zones with no role, since a guess would move time on or off the road."""
         if strange := sorted({zone for zone in zones if canonical(zone) not in self.zones}):
-            listed = ", ".join(repr(zone[:40]) for zone in strange[:12]) + (", ..." if len(strange) > 12 else "")
+            listed = some_of([repr(zone[:40]) for zone in strange], 12)
             raise UserError(
                 f"{source} has zones that no profile knows: {listed}.\nSay whether each is road, mirror, away or "
                 "unknown, with --zones NAME=road,NAME=away or under [zones] in a --profiles file."

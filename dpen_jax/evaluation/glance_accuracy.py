@@ -4,6 +4,7 @@
   python -m dpen_jax.evaluation.glance_accuracy --table drive/frames.csv --track track.csv
 
 Prints JSON. True glances come from the table's glance_zone column if it has one, and otherwise from zone.
+If the labels are only left, forward and right, then rearview and center_stack count as right.
 """
 
 import collections
@@ -19,6 +20,7 @@ from absl import flags
 from dpen_jax.attention.glances import LONG_GLANCE_S, Glance, find_glances, off_road_glances, settled_spans
 from dpen_jax.attention.profiles import load_settings
 from dpen_jax.attention.sessions import read_sessions
+from dpen_jax.attention.spans import TOLERANCE_S
 from dpen_jax.core import cli
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
@@ -28,7 +30,6 @@ from dpen_jax.core.sheets import Sheet, read_sheet, sheet_writer
 LENGTH_TOLERANCE_S = 0.2
 _SHORT_CHECK_S = (0.25, 0.6)
 _DOWN_ZONES = ("speedometer", "center_stack", "lap")
-_ROUNDING_S = 1e-4
 
 Data = dict[str, Any]
 
@@ -68,7 +69,7 @@ def _glances(rows: Sequence[FrameRow], true: Sequence[str | None], found: Sequen
     long = {
         "count": len(errors_s),
         "found": int(np.isfinite(errors_s).sum()),
-        "within_0.2_s": int(np.sum(np.array(errors_s) <= LENGTH_TOLERANCE_S + _ROUNDING_S)),
+        "within_0.2_s": int(np.sum(np.array(errors_s) <= LENGTH_TOLERANCE_S + TOLERANCE_S)),
         "false": false_long,
     }
     short = {"count": len(checks_kept), "found": sum(checks_kept)}

@@ -14,13 +14,22 @@ from dpen_jax.core.files import PathLike
 from dpen_jax.core.frame_lookup import file_key, nearest_time_s
 from dpen_jax.core.frames_table import FrameRow, FrameSource, FramesTable, frame_sources, resolve_path
 from dpen_jax.core.sheets import Sheet, canonical, read_sheet
+from dpen_jax.evaluation.scored import MODEL
 from dpen_jax.media.frames import is_video
 
 Answer = TypeVar("Answer")
 
 _MEDIA = ("face", "scene")
 _ROW_COLUMNS = ("session", *_MEDIA, "face_time_s", "scene_time_s")
-_OWN_NAMES = ("model", "centre point", "fixed point", "linear regression", "car in front", "random forest")
+_OWN_NAMES = (
+    MODEL,
+    "centre point",
+    "fixed point",
+    "linear regression",
+    "car in front",
+    "commonest zone",
+    "random forest",
+)
 # Other programs round times, and even at 120 frames a second the neighbouring frame is further off than this.
 _TIME_TOLERANCE_S = 0.006
 
@@ -42,7 +51,7 @@ def read_other_methods(
     task: str,
 ) -> OtherMethods:
     """Rows are matched by their face and scene columns or, with neither, taken in the table's order like a track."""
-    if taken := [name for name in answers if name.partition(",")[0] in (*_OWN_NAMES, "commonest zone")]:
+    if taken := [name for name in answers if name.partition(",")[0] in _OWN_NAMES]:
         raise UserError(f"the table already has a row named {taken[0]!r}. Use --compare ANOTHER_NAME=FILE.")
 
     def read(

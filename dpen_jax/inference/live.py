@@ -3,9 +3,8 @@
 import collections
 import contextlib
 import itertools
-import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from dpen_jax.attention.profiles import Settings
 from dpen_jax.attention.rules import Event
 from dpen_jax.core.files import PathLike
+from dpen_jax.core.signals import handling_stop_signals
 from dpen_jax.core.track import Status, TrackRow, track_writer
 from dpen_jax.inference import summary
 from dpen_jax.inference.alerts import Alerts
@@ -97,7 +97,9 @@ def write_live_track(
         scenes = resources.enter_context(contextlib.closing(LatestPicture(scene))) if scene else None
         faces = resources.enter_context(contextlib.closing(read_live(face)))
         first = next(faces)
-        stopping = resources.enter_context(_stop_requests())
+        # Stopping between frames lets the files be finished properly.
+        stopping = threading.Event()
+        resources.enter_context(handling_stop_signals(lambda *_: stopping.set()))
         write_row = resources.enter_context(track_writer(out))
         scene_size_px = scenes.size_px if scenes else None
         draw = overlay and resources.enter_context(open_overlay(overlay, _OVERLAY_FPS, scene_size_px, settings))
@@ -117,19 +119,6 @@ def write_live_track(
     for alert in predictor.alerts.finish():
         on_alert(alert)
     summary.log_run(out, statuses, [] if predictor.models.zones else [predictor.session])
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turns Ctrl-C and SIGTERM into a request to stop between frames, so that the files are finished properly."""
-    stopping = threading.Event()
-    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, lambda *_: stopping.set()) for number in signals}
-    try:
-        yield stopping
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 def _rgb(image: np.ndarray) -> np.ndarray:

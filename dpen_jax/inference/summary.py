@@ -5,11 +5,13 @@ import logging
 from collections.abc import Iterable
 
 from dpen_jax.core.files import PathLike
+from dpen_jax.core.name_lists import some_of
 from dpen_jax.core.track import Status
 from dpen_jax.inference.forward import MIN_FACES
 from dpen_jax.inference.session import Session
 
 _log = logging.getLogger(__name__)
+_SESSIONS_NAMED = 3
 _EXPLANATIONS = {
     Status.NO_FACE: "the driver's face was not found. If it is in view, say where with --driver_at",
     Status.NO_SCENE: "there is no scene picture for that moment, so no point",
@@ -31,11 +33,7 @@ def _log_unclear_forward(sessions: Iterable[Session]) -> None:
     forwards = [(session.name, session.forward) for session in sessions]
     if names := [name for name, forward in forwards if forward is None]:
         message = "No zones or angles for %s: learning where forward is takes at least %d faces in a session."
-        _log.warning(message, _some(names), MIN_FACES)
+        _log.warning(message, some_of(names, _SESSIONS_NAMED), MIN_FACES)
     if names := [name for name, forward in forwards if forward and not forward.is_dominant]:
         message = "No direction dominates in %s, as the road does in a drive. Zones and angles there are unreliable."
-        _log.warning(message, _some(names))
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        _log.warning(message, some_of(names, _SESSIONS_NAMED))

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 
+import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -136,12 +137,8 @@ def _draw_heat(axis: Axes, points: np.ndarray, weights: np.ndarray, extent: tupl
     left, right, bottom, top = extent
     rows = int(np.clip(_HEAT_BINS * (top - bottom) / (right - left), 2, 4 * _HEAT_BINS))
     heat = np.histogram2d(points[1], points[0], (rows, _HEAT_BINS), [(bottom, top), (left, right)], weights=weights)[0]
-    heat = _blur_matrix(rows) @ heat @ _blur_matrix(_HEAT_BINS)
+    blurred = cv2.GaussianBlur(heat, (0, 0), _HEAT_SIGMA_BINS, borderType=cv2.BORDER_CONSTANT)
     # The root keeps brief looks visible beside the road centre, which takes most of the time.
-    heat = np.sqrt(heat / (heat.max() or 1))
+    heat = np.sqrt(blurred / (blurred.max() or 1))
     alpha = np.clip(4 * heat - 0.1, 0, 0.8)
     axis.imshow(heat, "plasma", alpha=alpha, origin="lower", extent=extent, interpolation="bilinear", vmin=0, vmax=1)
-
-
-def _blur_matrix(size: int) -> np.ndarray:
-    return np.exp(-0.5 * (np.subtract.outer(np.arange(size), np.arange(size)) / _HEAT_SIGMA_BINS) ** 2)

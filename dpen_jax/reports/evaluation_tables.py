@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dpen_jax.core.name_lists import some_of
 from dpen_jax.reports.page import UNKNOWN, number, percent
 from dpen_jax.reports.tables import Table, counted, interval
 
@@ -57,9 +58,13 @@ def drivers(subjects: Sequence[str], shared: Sequence[str]) -> str:
 def caveats(metrics: Metrics) -> list[str]:
     notes = []
     if trained := metrics["trained_sessions"]:
-        notes.append(f"The model was trained on these very sessions, which flatters it: {_some(trained)}.")
+        notes.append(
+            f"The model was trained on these very sessions, which flatters it: {some_of(trained, _NAMES_SHOWN)}."
+        )
     elif shared := [subject for subject in metrics["shared_subjects"] if subject != _UNIDENTIFIED]:
-        notes.append(f"The model was trained on other sessions of drivers with these names: {_some(shared)}.")
+        notes.append(
+            f"The model was trained on other sessions of drivers with these names: {some_of(shared, _NAMES_SHOWN)}."
+        )
     if outside := metrics["skipped_by_reason"].get("outside_window"):
         notes.append(f"In {counted(outside, 'frame')} the face is outside the window that the model was trained with.")
     sessions = len(metrics.get("by_session", ()))
@@ -123,8 +128,3 @@ def _zone_cells(figures: Metrics) -> dict[str, str]:
         "micro accuracy": percent(figures["micro_accuracy"]),
         "micro: 95% interval": interval(figures["micro_accuracy_interval"], percent),
     }
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
