@@ -133,7 +133,9 @@ class VideoReader:
         if stream is None or stream.codec_context is None:
             raise UnreadableMedia(f"{self.path} has no video track that can be decoded. Convert it to H.264.")
         check_picture_size(self.path, stream.codec_context.width, stream.codec_context.height)
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        # Some formats state no size until a frame is decoded.
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         return stream
 
     def _start(self) -> None:

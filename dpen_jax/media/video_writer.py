@@ -57,8 +57,8 @@ class VideoWriter:
             self._add_streams(image.shape[1], image.shape[0])
         frame = self._converter.reformat(
             av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), format="rgb24"),
-            self._video.width,
-            self._video.height,
+            self._video.codec_context.width,
+            self._video.codec_context.height,
             "yuv420p",
             dst_colorspace="ITU709",
             dst_color_range="MPEG",

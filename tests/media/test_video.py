@@ -4,6 +4,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from dpen_jax.core.frames_table import FrameSource
 from dpen_jax.media.audio import read_sound
@@ -128,3 +129,9 @@ def test_tags_that_are_not_utf8_are_no_obstacle(tmp_path):
     assert b"VideoHandler" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
     assert [number_of(frame.image) for frame in read_video(path)] == [0, 1, 2]
+
+
+def test_a_huge_frame_is_not_decoded_where_no_header_states_its_size(tmp_path):
+    Image.new("1", (9_000, 9_000)).save(tmp_path / "a.png")
+    with pytest.raises(UnreadableMedia, match="80 megapixels"):
+        probe_video(tmp_path / "a.png")
