@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -23,6 +24,8 @@ def run(main: Callable[[], None], *, subcommands: Sequence[str] = ()) -> NoRetur
     # Otherwise an installed TensorFlow is imported just to open files.
     os.environ.setdefault("EPATH_USE_TF", "0")
     _show_own_log_messages()
+    # As on Ctrl-C, unfinished outputs are removed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         _parse_flags(subcommands)
         main()

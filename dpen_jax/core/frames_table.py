@@ -80,7 +80,7 @@ def read_frames_table(path: PathLike) -> FramesTable:
     rows: list[FrameRow] = []
     seen: set[Any] = set()
     for index, values in enumerate(columns):
-        rows.append(FrameRow(index, sheet.lines[index], *values, duplicate=values in seen))  # type: ignore[arg-type]
+        rows.append(FrameRow(index, sheet.lines[index], *values, duplicate=values in seen))  # type: ignore[arg-type, misc]
         seen.add(values)
     return FramesTable(str(path), rows)
 
