@@ -26,6 +26,9 @@ def is_remote(path: PathLike) -> bool:
 def check_output(path: PathLike, *, inputs: Iterable[PathLike | None] = (), overwrite: bool = False) -> None:
     """Refuses, before any work is done, an output that is an input, exists already or cannot be written."""
     path = Path(path)
+    # Path has made "gs://" into "gs:/", which would pass for a local folder.
+    if path.parts[:1] == ("gs:",):
+        raise UserError(f"cannot write {path.name} to a bucket. Give a local output path, and copy the result.")
     if path.exists():
         if any(source and Path(source).exists() and path.samefile(source) for source in inputs):
             raise UserError(f"{path} is also an input. Choose another output path.")

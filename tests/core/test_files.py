@@ -28,6 +28,13 @@ def test_outputs_replace_nothing_by_accident(tmp_path):
         check_output(existing / "below.csv")
 
 
+def test_a_bucket_is_not_taken_for_a_local_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match="local output path"):
+        check_output("gs://bucket/track.csv")
+    assert not list(tmp_path.iterdir())
+
+
 def test_assets_come_from_an_offline_wheel_with_the_right_hash(tmp_path, monkeypatch):
     wheel = tmp_path / "models-1.0-py3-none-any.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
