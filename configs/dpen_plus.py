@@ -1,10 +1,12 @@
 """The recommended gaze model, for a GPU or TPU."""
 
-from dpen_jax.core.config import AugmentConfig, Config, LossConfig, ModelConfig, TrainConfig
+from dpen_jax.core.config import AugmentConfig, Config, DataConfig, LossConfig, ModelConfig, TrainConfig
 
 
 def get_config() -> Config:
     return Config(
+        # The radius is fitted on the validation drivers, and a few would misjudge it.
+        data=DataConfig(validation_fraction=0.15),
         model=ModelConfig(
             network="dpen_plus",
             image_size=128,

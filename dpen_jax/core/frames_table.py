@@ -29,6 +29,11 @@ class FrameSource:
     path: str
     time_s: float | None = None
 
+    @property
+    def playing_order(self) -> tuple[str, float, str]:
+        """A key that sorts videos by name and then by time, and stills by time."""
+        return self.path if self.path.lower().endswith(VIDEO_SUFFIXES) else "", self.time_s or 0.0, self.path
+
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class FrameRow:

@@ -88,7 +88,7 @@ def _session_endings(rows: Iterable[FrameRow], fraction: float) -> set[int]:
     endings: set[int] = set()
     for group in groups.values():
         if group[0].face.time_s is not None:
-            group.sort(key=lambda row: (row.face.path, row.face.time_s or 0))
+            group.sort(key=lambda row: row.face.playing_order)
         count = min(round(fraction * len(group)), len(group) - 1)
         endings.update(row.index for row in group[len(group) - count :])
     return endings

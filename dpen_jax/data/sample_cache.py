@@ -1,6 +1,8 @@
 """Decodes each record once. JPEG decoding cannot keep up with an accelerator; copying decoded samples can."""
 
+import os
 import shutil
+import socket
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from dpen_jax.core import hosts
 from dpen_jax.core.config import DataConfig
 from dpen_jax.data.records import Records
 from dpen_jax.models.preprocessing import Sample
@@ -49,15 +52,19 @@ def _budget_bytes(config: DataConfig) -> float:
         Path(config.cache_dir).mkdir(parents=True, exist_ok=True)
     if config.cache_gib is not None:
         return config.cache_gib * 2**30
-    return (shutil.disk_usage(config.cache_dir).free if config.cache_dir else _free_memory_bytes()) / 2
+    free = shutil.disk_usage(config.cache_dir).free if config.cache_dir else _free_memory_bytes()
+    processes_here = hosts.gather(socket.gethostname()).count(socket.gethostname())
+    return free / 2 / processes_here
 
 
 def _free_memory_bytes() -> int:
     free = psutil.virtual_memory().available
-    # In a container, the limit may be far below what the host has.
+    # In a container or a SLURM job, the limit may be far below what the host has.
     limit = Path("/sys/fs/cgroup/memory.max")
     text = limit.read_text().strip() if limit.exists() else ""
-    return min(free, int(text)) if text.isdigit() else free
+    job_mib = os.environ.get("SLURM_MEM_PER_NODE", "")
+    limits = [int(value) * unit for value, unit in ((text, 1), (job_mib, 2**20)) if value.isdigit()]
+    return min([free, *filter(None, limits)])
 
 
 def _allocate(count: int, blank: np.ndarray, folder: str) -> np.ndarray:

@@ -19,6 +19,8 @@ _SPACING_S = 0.2
 # With this many frames, the session's evidence weighs as much as the network's own guess of the mounting.
 _FRAMES_FOR_HALF_TRUST = 4
 _STEADYING_S = 0.1
+# Of the scene: about the error from frame to frame.
+_STEADYING_REACH = 0.02
 # Enough that the end of one video does not steady the start of the next.
 _BETWEEN_VIDEOS_S = 1.0
 
@@ -26,10 +28,13 @@ Outputs = Mapping[str, np.ndarray]
 
 
 class GazeSession:
-    """Points are fractions of the scene; radii are fractions of its width, and NaN if the bundle has none."""
+    """Points are fractions of the scene; radii are fractions of its width, and NaN if the bundle has none.
+
+    Beside the network's outputs, `eyes_up` may mark the frames of a video to calibrate by. The default is all.
+    """
 
     def __init__(self, bundle: "Bundle") -> None:
-        self._scales = bundle.manifest.radius_scales
+        self._radii = bundle.manifest.radii
         self._window: collections.deque[tuple[float, np.ndarray]] = collections.deque()
         self._recent: collections.deque[tuple[float, np.ndarray]] = collections.deque(maxlen=8)
 
@@ -38,7 +43,7 @@ class GazeSession:
     ) -> tuple[np.ndarray, np.ndarray]:
         """A whole session at once. Stills, which have no times, are pooled all together."""
         points, trust = calibrated_points(times_s, outputs)
-        return points, self._radii(outputs, trust)
+        return points, self._radius(trust)
 
     def update(self, time_s: float | None, outputs: Outputs) -> tuple[np.ndarray, float]:
         """The next frame, from the past alone."""
@@ -46,23 +51,21 @@ class GazeSession:
         if "road" in outputs:
             if time_s is None:
                 time_s = self._window[-1][0] + 2 * _SPACING_S if self._window else 0.0
-            if not self._window or time_s - self._window[-1][0] >= _SPACING_S:
+            if not self._window or (outputs.get("eyes_up", True) and time_s - self._window[-1][0] >= _SPACING_S):
                 self._window.append((time_s, _parts(outputs)))
-            while time_s - self._window[0][0] > WINDOW_S:
+            while len(self._window) > 1 and time_s - self._window[0][0] > WINDOW_S:
                 self._window.popleft()
             point, trust = _calibrate(_parts(outputs), np.array([parts for _, parts in self._window]))
             self._recent.append((time_s, point))
             times, points = map(np.array, zip(*self._recent, strict=True))
-            weights = _likeness(times - time_s, points - point, outputs["spread"])
+            weights = _likeness(times - time_s, points - point)
             point = weights @ points / weights.sum()
-        return point, float(self._radii(outputs, np.array(trust)))
+        return point, float(self._radius(np.array(trust)))
 
-    def _radii(self, outputs: Outputs, trust: np.ndarray) -> np.ndarray:
-        if self._scales is None:
+    def _radius(self, trust: np.ndarray) -> np.ndarray:
+        if self._radii is None:
             return np.full(trust.shape, np.nan)
-        return outputs.get("spread", 1.0) * (
-            self._scales.single_frame * (1 - trust) + self._scales.with_session * trust
-        )
+        return self._radii.single_frame * (1 - trust) + self._radii.with_session * trust
 
 
 def calibrated_points(
@@ -79,13 +82,15 @@ def calibrated_points(
         return points, trust
     order = np.argsort(times, kind="stable")
     times, parts = times[order], parts[order]
-    spaced = np.unique(times // _SPACING_S, return_index=True)[1]
+    pooled = np.flatnonzero(outputs["eyes_up"][order]) if "eyes_up" in outputs else np.arange(len(times))
+    spaced = pooled[np.unique(times[pooled] // _SPACING_S, return_index=True)[1]]
     for block in np.split(np.arange(len(times)), np.unique(times // _REFRESH_S, return_index=True)[1][1:]):
         # Near either end the window slides inwards, so that it keeps its length.
         start_s = max(min(times[block[0]] - WINDOW_S / 2, times[-1] - WINDOW_S), times[0])
         first, last = np.searchsorted(times[spaced], [start_s - _SPACING_S, start_s + WINDOW_S + _SPACING_S])
-        points[order[block]], trust[order[block]] = _calibrate(parts[block], parts[spaced[first:last]])
-    points[order] = _steadied(times, points[order], outputs["spread"][order])
+        if first < last:
+            points[order[block]], trust[order[block]] = _calibrate(parts[block], parts[spaced[first:last]])
+    points[order] = _steadied(times, points[order])
     return points, trust
 
 
@@ -106,15 +111,15 @@ def _calibrate(parts: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, float]:
     return geometric_median(pool[:, 0]) + parts[..., 1, :] - trust * geometric_median(pool[:, 1]), trust
 
 
-def _steadied(times_s: np.ndarray, points: np.ndarray, spreads: np.ndarray, reach: int = 7) -> np.ndarray:
+def _steadied(times_s: np.ndarray, points: np.ndarray, reach: int = 7) -> np.ndarray:
     neighbours = np.arange(len(points))[:, None] + np.arange(-reach, reach + 1)
     exists = (neighbours >= 0) & (neighbours < len(points))
     neighbours = neighbours.clip(0, len(points) - 1)
     apart_s, apart = times_s[neighbours] - times_s[:, None], points[neighbours] - points[:, None]
-    weights = exists * _likeness(apart_s, apart, spreads[:, None])
+    weights = exists * _likeness(apart_s, apart)
     return np.einsum("nk,nkd->nd", weights, points[neighbours]) / weights.sum(axis=1, keepdims=True)
 
 
-def _likeness(apart_s: np.ndarray, apart: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """A bilateral filter's weights: a jump well beyond the expected error is a saccade, and is not averaged over."""
-    return np.exp(-0.5 * (apart_s / _STEADYING_S) ** 2 - 0.5 * (apart**2).sum(axis=-1) / spread**2)
+def _likeness(apart_s: np.ndarray, apart: np.ndarray) -> np.ndarray:
+    """A bilateral filter's weights: a jump well beyond the noise is a saccade, and is not averaged over."""
+    return np.exp(-0.5 * (apart_s / _STEADYING_S) ** 2 - 0.5 * (apart**2).sum(axis=-1) / _STEADYING_REACH**2)

@@ -23,6 +23,8 @@ from dpen_jax.inference.zone_filter import ZoneFilter, filter_zones
 _RELEARN_EVERY = 30
 # A point this share of the scene's width outside it, or less, is moved onto its edge.
 _EDGE_MARGIN = 0.05
+_LOOKING_DOWN_DEG = -10.0
+_HALF_CLOSED = 0.5
 
 
 @dataclasses.dataclass(slots=True)
@@ -77,7 +79,7 @@ class Session:
         if reading.probabilities is not None:
             zone = self._filter.update(self._filter_time(reading), reading.probabilities)
         if "point" in observation.outputs:
-            point = np.append(*self._gaze_session.update(_time_or_nan(observation), _gaze_outputs(observation)))
+            point = np.append(*self._gaze_session.update(_time_or_nan(observation), self._gaze_outputs(observation)))
         return self._predict(reading, zone, point)
 
     @functools.cached_property
@@ -90,11 +92,18 @@ class Session:
         first = next((each for each in observations if "point" in each.outputs), None) if self._models.gaze else None
         if first is None:
             return iter(())
-        fields = [(name, np.float32, np.shape(value)) for name, value in _gaze_outputs(first).items()]
-        rows = ((_time_or_nan(o), *_gaze_outputs(o).values()) for o in observations if "point" in o.outputs)
+        fields = [(name, np.float32, np.shape(value)) for name, value in self._gaze_outputs(first).items()]
+        rows = ((_time_or_nan(o), *self._gaze_outputs(o).values()) for o in observations if "point" in o.outputs)
         packed = np.fromiter(rows, np.dtype([("time_s", np.float64), *fields]))
         outputs = {name: packed[name] for name, *_ in fields}
         return iter(np.column_stack(self._gaze_session.refine(end_to_end(packed["time_s"]), outputs)))
+
+    def _gaze_outputs(self, observation: Observation) -> dict[str, np.ndarray]:
+        """Blinks and looks into the cabin are marked, since they would pull the session's calibration off the road."""
+        gaze = self.forward.gaze(observation.measures) if self.forward and observation.measures else None
+        eyes_up = gaze is None or (gaze.pitch_deg > _LOOKING_DOWN_DEG and gaze.openness > _HALF_CLOSED)
+        outputs = {name: observation.outputs[name] for name in ("point", "road") if name in observation.outputs}
+        return outputs | {"eyes_up": np.array(eyes_up)}
 
     def _filter_time(self, reading: _Reading) -> float | None:
         return reading.observation.time_s if self._settings.filter_zones else None
@@ -153,10 +162,6 @@ class Session:
             row.zone = row.zone_confidence = None
         row.x_px, row.y_px = round(inside[0], 2), round(inside[1], 2)
         row.radius_px = None if math.isnan(radius_px) else round(radius_px, 2)
-
-
-def _gaze_outputs(observation: Observation) -> dict[str, np.ndarray]:
-    return {name: value for name, value in observation.outputs.items() if name != "probabilities"}
 
 
 def _time_or_nan(observation: Observation) -> float:

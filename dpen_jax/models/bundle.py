@@ -42,8 +42,8 @@ class Provenance(pydantic.BaseModel):
         return {name: sorted(media) for name, media in sessions.items()}
 
 
-class RadiusScales(pydantic.BaseModel):
-    """Times the network's `spread` (or 1), the radius that held 90% of the truths in unseen validation sessions."""
+class Radii(pydantic.BaseModel):
+    """Radii meant to hold 90% of the truths, as fractions of the scene's width."""
 
     single_frame: float
     with_session: float
@@ -54,7 +54,7 @@ class Manifest(pydantic.BaseModel):
     config: Config
     preprocessing: Preprocessing
     zones: tuple[str, ...] = ()
-    radius_scales: RadiusScales | None = None
+    radii: Radii | None = None
     provenance: Provenance
 
 

@@ -30,7 +30,7 @@ def inference_function(
 
 def compile_inference(config: ModelConfig, zone_count: int, weights: Arrays) -> Callable[[Arrays], Outputs]:
     """`function(inputs)`, on this host's first device."""
-    keep_compiled_programs(jax.config.jax_compilation_cache_dir or "")
+    keep_compiled_programs(jax.config.values["jax_compilation_cache_dir"] or "")
     function = jax.jit(inference_function(config, zone_count, weights))
     # The layers would cast their kernels at every call.
     cast = {name: x.astype(compute_dtype(), copy=False) if x.ndim > 1 else x for name, x in weights.items()}

@@ -49,13 +49,13 @@ class GazeRegression(nnx.Module):
             nnx.relu,
             layers.wide_dense(config.hidden, config.hidden),
             nnx.relu,
-            layers.dense(config.hidden, 2),
+            layers.output_dense(config.hidden, 2),
         )
 
     def __call__(self, images: Images, calibration: Array | None, key: Array | None) -> Float[Array, "batch 2"]:
         features = self.trunk(images, calibration)
         weighted = self.dropout(nnx.relu(features * self.spatial_weighting(features)), rngs=key)
-        return full_precision(self.head(weighted.reshape(weighted.shape[0], -1)))
+        return self.head(weighted.reshape(weighted.shape[0], -1))
 
 
 class DPEN(nnx.Module):

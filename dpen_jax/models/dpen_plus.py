@@ -15,11 +15,9 @@ from dpen_jax.faces.geometry_features import GEOMETRY_SIZE
 from dpen_jax.models.layers import Images, Layers, full_precision, to_unit_range
 from dpen_jax.models.resnet import ResNet
 
-_TYPICAL_SPREAD = 0.04
-
 
 class RoadFinder(nnx.Module):
-    """The scene, to the point that a driver mostly looks at. Each position votes, so the answer moves with the scene."""
+    """The scene, to the point that a driver mostly looks at. Each position votes, so the answer moves with it."""
 
     def __init__(self, config: ModelConfig, layers: Layers) -> None:
         self.trunk = ResNet(1, config.width, config.blocks, layers)
@@ -45,7 +43,7 @@ class Appearance(nnx.Module):
 
 
 class DPENPlus(nnx.Module):
-    """Gives `point`, `road` and `spread` (the expected error), as fractions of the scene."""
+    """Gives `point` and `road`, as fractions of the scene."""
 
     def __init__(self, config: ModelConfig, layers: Layers) -> None:
         self.dtype = layers.dtype
@@ -57,16 +55,14 @@ class DPENPlus(nnx.Module):
         sizes = {"face": config.hidden // 2, "eyes": 2 * (config.hidden // 2), "geometry": GEOMETRY_SIZE}
         features = sum(sizes[stream] for stream in set(config.streams))
         self.hidden = layers.dense(features, config.hidden)
-        self.offset = layers.dense(config.hidden + features, 2, gain=0.1)
-        self.spread = layers.dense(config.hidden, 1, gain=0.1)
+        self.offset = layers.output_dense(config.hidden + features, 2, gain=0.1)
 
     def __call__(self, inputs: Mapping[str, Array], dropout_key: Array | None = None) -> dict[str, Array]:
         features = self._driver_features(inputs, dropout_key)
         hidden = nnx.relu(self.hidden(features))
-        offset = 0.2 * full_precision(self.offset(jnp.concatenate([hidden, features], axis=1)))
-        spread = _TYPICAL_SPREAD * jnp.exp(full_precision(self.spread(jax.lax.stop_gradient(hidden)))[:, 0])
+        offset = 0.2 * self.offset(jnp.concatenate([hidden, features], axis=1))
         road = self.road(to_unit_range(inputs["scene"], self.dtype))
-        return {"point": road + offset, "road": road, "spread": spread}
+        return {"point": road + offset, "road": road}
 
     def _driver_features(
         self, inputs: Mapping[str, Array], dropout_key: Array | None

@@ -56,6 +56,12 @@ class Layers:
         """A dense layer large enough to be worth splitting over devices."""
         return self.dense(inputs, outputs, gain=gain)
 
+    def output_dense(self, inputs: int, outputs: int, *, gain: float = 1.0) -> nnx.Linear:
+        """A dense layer in at least float32. In bfloat16, points would fall on a grid of several pixels."""
+        layer = self.dense(inputs, outputs, gain=gain)
+        layer.dtype = jnp.promote_types(self.dtype, jnp.float32)
+        return layer
+
     def norm(self, channels: int) -> nnx.BatchNorm:
         return self.norm_class(channels, momentum=0.9, bias_init=_filled(0), scale_init=_filled(1), **self._common)
 

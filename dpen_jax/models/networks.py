@@ -40,7 +40,7 @@ class NetworkFunction:
     def __init__(self, network: nnx.Module, training: bool) -> None:
         network.train() if training else network.eval()
         self._graph, state = nnx.split(network)
-        self._structure = jax.tree.structure(state)
+        self._structure: Any = jax.tree.structure(state)
         self.shapes = {name: array.shape for name, array in named_arrays(state).items()}
 
     def __call__(

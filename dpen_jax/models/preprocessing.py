@@ -32,7 +32,7 @@ class Preprocessing(pydantic.BaseModel):
         if config.network == "dpen":
             views = ["frame"] * config.use_calibration + ["scene"] * (config.use_scene or config.use_calibration)
             return cls(view_sizes=dict.fromkeys([*views, "face_window"], config.image_size) | eyes)
-        view = "frame" if config.input == "cropped" else config.input
+        view: str = "frame" if config.input == "cropped" else config.input
         if view == "surround" and config.image_size > 1.05 * crops.stored_size(view):
             view = "surround_625"
         return cls(view_sizes={view: config.image_size})

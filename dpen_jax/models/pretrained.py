@@ -97,7 +97,7 @@ def _load_dense_head(head: DenseHead, trunk: AlexNet | VGG16, checkpoint: _Check
         # PyTorch flattens a feature map channel by channel; we flatten it position by position.
         by_channel = weight.reshape(len(weight), trunk.outputs if index == 0 else 1, -1)
         checkpoint.fill(dense.kernel, name, by_channel.transpose(2, 1, 0).reshape(-1, len(weight)))
-        checkpoint.fill(dense.bias, f"{name}.bias")
+        checkpoint.fill(dense.bias, f"{name}.bias")  # type: ignore[arg-type]
 
 
 def _read(source: str) -> dict[str, np.ndarray]:

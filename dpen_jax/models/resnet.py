@@ -37,7 +37,7 @@ def stage(inputs: int, width: int, count: int, stride: int, layers: Layers, bott
 
 
 class ResNet(nnx.Module):
-    """Stacked RGB pictures, and any constant planes, to a feature map. Width 64 with blocks (2, 2, 2, 2) is ResNet-18."""
+    """Stacked RGB pictures and constant planes, to a feature map. Width 64 with blocks (2, 2, 2, 2) is ResNet-18."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class ResNet(nnx.Module):
     ) -> None:
         self.pictures = pictures
         self.stem = layers.stem(3 * pictures + planes, width)
-        self.stages = nnx.List([])
+        self.stages: nnx.List = nnx.List([])
         self.outputs = width
         for index, count in enumerate(blocks):
             self.stages.append(stage(self.outputs, width << index, count, 2 if index else 1, layers, bottleneck))

@@ -1,6 +1,7 @@
 """ImageNet classifiers with a new output layer for gaze zones (Vora, Rangesh and Trivedi)."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +16,7 @@ from dpen_jax.models.resnet import ResNet
 
 _IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
-_RELU_START = {"gain": HE_GAIN, "bias": 0}
+_RELU_START: dict[str, Any] = {"gain": HE_GAIN, "bias": 0}
 
 
 class AlexNet(nnx.Module):

@@ -1,23 +1,18 @@
 """From a trained state to a bundle."""
 
 import collections
-import logging
 
 import jax
-import numpy as np
 
 from dpen_jax.core.identity import rows_fingerprint, session_media
 from dpen_jax.evaluation.baselines import fit_baselines
 from dpen_jax.faces.table_faces import find_table_faces
-from dpen_jax.models.bundle import Bundle, Manifest, Provenance, RadiusScales
+from dpen_jax.models.bundle import Bundle, Manifest, Provenance
 from dpen_jax.models.networks import Weights
 from dpen_jax.training.experiment import Experiment
 from dpen_jax.training.mesh import replicated
+from dpen_jax.training.radius import fit_radii
 from dpen_jax.training.step import TrainState
-from dpen_jax.training.tasks import gaze_errors_px
-
-_log = logging.getLogger(__name__)
-_RADIUS_COVERAGE = 0.9
 
 
 def gather_weights(experiment: Experiment, state: TrainState) -> Weights:
@@ -26,25 +21,7 @@ def gather_weights(experiment: Experiment, state: TrainState) -> Weights:
     return jax.device_get(gather(state.parameters | state.statistics))
 
 
-def fit_radius(experiment: Experiment, state: TrainState) -> RadiusScales | None:
-    """From validation sessions that were not trained on; the others would promise too much. Every host must call it."""
-    trained = {row.session for row in experiment.training.rows}
-    unseen = np.array([row.session not in trained for row in experiment.validation.rows])
-    if experiment.config.task != "gaze":
-        return None
-    if not unseen.any():
-        _log.info("No validation session is apart from training, so this model gives no radius_px.")
-        return None
-    outputs = experiment.validation_outputs(state)
-    unit_px = experiment.validation.labels["scene_size_px"][:, 0] * outputs.get("spread", 1.0)
-    single_frame, with_session = (
-        float(np.quantile((errors / unit_px)[unseen], _RADIUS_COVERAGE, method="higher"))
-        for errors in gaze_errors_px(outputs, experiment.validation)
-    )
-    return RadiusScales(single_frame=single_frame, with_session=with_session)
-
-
-def make_bundle(experiment: Experiment, weights: Weights, radius_scales: RadiusScales | None, step: int) -> Bundle:
+def make_bundle(experiment: Experiment, weights: Weights, step: int) -> Bundle:
     config, table, rows = experiment.config, experiment.table, experiment.training.rows
     preprocessing = experiment.records.preprocessing.model_copy()
     if config.task == "gaze":
@@ -70,8 +47,10 @@ def make_bundle(experiment: Experiment, weights: Weights, radius_scales: RadiusS
         config=config,
         preprocessing=preprocessing,
         zones=experiment.zones,
-        radius_scales=radius_scales,
         provenance=provenance,
     )
     faces = find_table_faces(table.rows) if preprocessing.needs_face else None
-    return Bundle(manifest, weights, fit_baselines(config.task, table.rows, faces, [row.index for row in rows]))
+    bundle = Bundle(manifest, weights, fit_baselines(config.task, table.rows, faces, [row.index for row in rows]))
+    if config.task == "gaze":
+        manifest.radii = fit_radii(bundle, table, experiment.validation.rows, {row.session for row in rows})
+    return bundle

@@ -1,6 +1,7 @@
 """The devices that a run spreads over."""
 
 import jax
+from jax.experimental import mesh_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from dpen_jax.core.errors import UserError
@@ -14,7 +15,8 @@ def data_mesh(batch_size: int) -> Mesh:
             f"train.batch_size is {batch_size}, which {count} devices cannot share. Use a multiple of {count}."
         )
     # Under explicit axes, the triplets' gather across the batch is an error.
-    return jax.make_mesh((count,), ("data",), (AxisType.Auto,))
+    # jax.make_mesh would refuse the GPUs of several hosts.
+    return Mesh(mesh_utils.create_device_mesh((count,)), ("data",), axis_types=(AxisType.Auto,))
 
 
 def by_row(mesh: Mesh) -> NamedSharding:

@@ -18,7 +18,7 @@ from dpen_jax.models.hardware import keep_compiled_programs, reuse_freed_memory
 from dpen_jax.reports.evaluation_tables import print_metrics
 from dpen_jax.training.checkpoints import Checkpoints
 from dpen_jax.training.experiment import Experiment
-from dpen_jax.training.finish import fit_radius, gather_weights, make_bundle
+from dpen_jax.training.finish import gather_weights, make_bundle
 from dpen_jax.training.logs import MetricsLog
 from dpen_jax.training.loop import fit
 from dpen_jax.training.run_folder import CHECKPOINTS, claim
@@ -46,9 +46,9 @@ def train(config: Config, workdir: PathLike) -> epath.Path:
         with claim(folder, config, rows_fingerprint(table)):
             experiment = Experiment(config, table)
             state = _train_to_best(experiment, folder, request)
-            weights, radius_scales = gather_weights(experiment, state), fit_radius(experiment, state)
+            weights = gather_weights(experiment, state)
             if hosts.leads():
-                make_bundle(experiment, weights, radius_scales, int(state.step)).save(folder / FOLDER_IN_RUN)
+                make_bundle(experiment, weights, int(state.step)).save(folder / FOLDER_IN_RUN)
                 _log.info("Model (step %d): %s", int(state.step), folder / FOLDER_IN_RUN)
                 if "test" in experiment.splits:
                     _score_test_split(folder, table.path)

@@ -2,9 +2,10 @@
 
 import contextlib
 import signal
-import threading
 from collections.abc import Iterator
 from types import FrameType
+
+from dpen_jax.core.signals import handling_stop_signals
 
 
 class Stopped(SystemExit):
@@ -46,12 +47,6 @@ class StopRequest:
 @contextlib.contextmanager
 def stop_requests() -> Iterator[StopRequest]:
     request = StopRequest()
-    # Only the main thread may set handlers.
-    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, request.handle) for number in numbers}
-    try:
+    with handling_stop_signals(request.handle):
         yield request
         request.check()
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

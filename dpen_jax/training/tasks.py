@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from dpen_jax.core.config import Config, LossConfig
 from dpen_jax.data.examples import Examples
-from dpen_jax.inference.gaze_session import calibrated_points
+from dpen_jax.inference.gaze_session import calibrated_points, end_to_end
 from dpen_jax.training.losses import length, less_session_mean, sample_triplets, triplet_loss, weighted_distance
 
 Arrays = Mapping[str, Array]
@@ -45,14 +45,11 @@ class GazeTask:
         measures["offset_error_px"] = length(miss_px - road_miss_px)
         measures["within_session_error_px"] = length(less_session_mean(miss_px - road_miss_px, labels["session"]))
         weights = {"road_error_px": 1, "offset_error_px": 1 - share, "within_session_error_px": share}
-        loss = sum(weight * weighted_distance(measures[name], self._config) for name, weight in weights.items())
-        # The likelihood of an exponential distribution whose mean is the spread.
-        error = jax.lax.stop_gradient(measures["offset_error_px"]) / size_px[:, 0]
-        return loss + error / outputs["spread"] + jnp.log(outputs["spread"])
+        return sum(weight * weighted_distance(measures[name], self._config) for name, weight in weights.items())  # type: ignore[return-value]
 
     def validate(self, outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[float, dict[str, float]]:
         """A cost to minimise, and the figures to log."""
-        single_frame, with_session = gaze_errors_px(outputs, examples)
+        single_frame, with_session = _gaze_errors_px(outputs, examples)
         figures = {"error_px": float(with_session.mean())}
         if "road" in outputs:
             figures["single_frame_error_px"] = float(single_frame.mean())
@@ -84,13 +81,15 @@ def make_task(config: Config, zone_counts: np.ndarray) -> Task:
     return GazeTask(config.loss) if config.task == "gaze" else ZoneTask(config.loss, zone_counts)
 
 
-def gaze_errors_px(outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+def _gaze_errors_px(outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """Each example's error from its frame alone, and with its session."""
     labels, calibrated = examples.labels, np.empty_like(outputs["point"])
     times_s = np.array([row.face.time_s for row in examples.rows], float)
     for session in np.unique(labels["session"]):
-        own = labels["session"] == session
-        calibrated[own] = calibrated_points(times_s[own], {name: values[own] for name, values in outputs.items()})[0]
+        own = sorted(np.flatnonzero(labels["session"] == session), key=lambda i: examples.rows[i].face.playing_order)
+        calibrated[own] = calibrated_points(
+            end_to_end(times_s[own]), {name: values[own] for name, values in outputs.items()}
+        )[0]
     single_frame, with_session = (
         np.linalg.norm((points - labels["point"]) * labels["scene_size_px"], axis=1)
         for points in (outputs["point"], calibrated)

@@ -9,7 +9,7 @@ from dpen_jax.core.errors import UserError
 from dpen_jax.core.sheets import sheet_writer
 from dpen_jax.evaluation.run import evaluate
 from dpen_jax.inference.table import write_table_track
-from dpen_jax.models.bundle import Bundle, RadiusScales
+from dpen_jax.models.bundle import Bundle, Radii
 from dpen_jax.reports.evaluation_tables import print_metrics
 from tests.evaluation.material import YAWS, column, read_rows, save_model, save_table
 from tests.reports.browser import HOSTILE_NAME, open_page
@@ -109,7 +109,7 @@ def test_every_row_is_scored_or_counted_as_skipped_and_names_stay_text(yaw_rows,
 
 def test_a_session_model_is_also_scored_frame_by_frame_and_on_its_radius(yaw_table, tmp_path):
     bundle = Bundle.load(save_model(tmp_path / "bundle", yaw_table, {"model.network": "dpen_plus"}))
-    bundle.manifest.radius_scales = RadiusScales(single_frame=5, with_session=5)
+    bundle.manifest.radii = Radii(single_frame=5, with_session=5)
     bundle.save(tmp_path / "bundle")
     metrics = evaluate(tmp_path / "bundle", yaw_table, "test", tmp_path / "out")
     rows = [row for row in read_rows(tmp_path / "out/predictions.csv") if row["radius_px"]]

@@ -7,17 +7,17 @@ from dpen_jax.inference.gaze_session import GazeSession
 from dpen_jax.inference.observations import Models, Observation
 from dpen_jax.inference.session import Session
 from dpen_jax.inference.settings import PredictSettings
-from dpen_jax.models.bundle import RadiusScales
+from dpen_jax.models.bundle import Radii
 
 ROAD = np.array([0.5, 0.45])
 
 
-def session(scales=RadiusScales(single_frame=4, with_session=2)):  # noqa: B008
-    return GazeSession(SimpleNamespace(manifest=SimpleNamespace(radius_scales=scales)))
+def session(scales=Radii(single_frame=0.08, with_session=0.04)):  # noqa: B008
+    return GazeSession(SimpleNamespace(manifest=SimpleNamespace(radii=scales)))
 
 
 def outputs_for(points):
-    return {"point": points, "road": np.tile(ROAD, (len(points), 1)), "spread": np.full(len(points), 0.02)}
+    return {"point": points, "road": np.tile(ROAD, (len(points), 1))}
 
 
 def causal(times_s, outputs):
@@ -53,13 +53,21 @@ def test_the_videos_of_one_session_do_not_steady_each_other():
     """Three videos that each start from 0, with the gaze a little further right in each."""
     points = ROAD + np.repeat([[-0.02, 0], [0, 0], [0.02, 0]], 60, axis=0)
     outputs, models = outputs_for(points), Models()
-    models.gaze = SimpleNamespace(manifest=SimpleNamespace(radius_scales=None))
+    models.gaze = SimpleNamespace(manifest=SimpleNamespace(radii=None))
     seen = [
         Observation(i, i % 60 / 30, scene_size_px=(1000, 1000), outputs={k: v[i] for k, v in outputs.items()})
         for i in range(180)
     ]
     found_px = [each.point_px for each in Session("s", models, PredictSettings()).whole(seen)]
     assert np.array(found_px) == pytest.approx(1000 * points, abs=1)
+
+
+@pytest.mark.parametrize("run", [offline, causal])
+def test_looks_into_the_cabin_do_not_calibrate(run):
+    eyes_up = np.arange(100) % 5 < 2
+    truth = np.where(eyes_up[:, None], ROAD, ROAD + 0.3)
+    points = run(np.arange(100.0), outputs_for(truth + 0.1) | {"eyes_up": eyes_up})
+    assert np.abs(points - truth)[60:].max() < 0.005
 
 
 def test_a_lone_frame_keeps_its_own_answer_and_the_wider_radius():

@@ -20,13 +20,18 @@ pytestmark = pytest.mark.full_size
 VIEWS = ("frame", "scene", "face_window", "left_eye", "right_eye")
 
 
+class Unchanged(nnx.Module):
+    def __call__(self, x):
+        return x
+
+
 def compare_trunks(network, reference, pixels, features):
     """Compares what enters the output layer, which is the only layer that is not loaded."""
     network.eval()
     images = ((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32)
     with torch.no_grad():
         expected = features(reference.eval(), torch.from_numpy(images).permute(0, 3, 1, 2)).numpy()
-    network.head.output = lambda x: x
+    network.head.output = Unchanged()
     if "hidden" not in vars(network.head):
         network.head.rectifies = False
     weights = named_arrays(nnx.state(network))

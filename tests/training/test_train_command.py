@@ -64,7 +64,7 @@ def test_bad_rows_are_counted_and_one_small_session_trains(drawn_table, tmp_path
         "repeats rows",
     ):
         assert expected in log
-    assert Bundle.load(tmp_path / "runs" / "dpen_small").manifest.radius_scales is None
+    assert Bundle.load(tmp_path / "runs" / "dpen_small").manifest.radii is None
 
 
 @pytest.mark.parametrize(
