@@ -108,7 +108,7 @@ def _scene_statistics(
         if segmenter or classes:
             raise UserError(f"{table.path} has no {'scene' if segmenter else 'mask'} column to count classes in.")
         return None
-    ordered = sorted(looks, key=lambda source: (source.path, source.time_s or 0.0))
+    ordered = sorted(looks, key=lambda source: source.playing_order)
     count = min(len(ordered), max_frames or len(ordered))
     chosen = [ordered[(2 * step + 1) * len(ordered) // (2 * count)] for step in range(count)]
     masks: Iterable[np.ndarray | UnreadableMedia]

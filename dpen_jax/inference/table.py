@@ -87,7 +87,7 @@ class _TableRun:
             line, problem = min(self._problems.items())
             _log.warning("%d rows have a picture that cannot be read. Line %d: %s", len(self._problems), line, problem)
         members = collections.defaultdict(list)
-        for index in sorted(range(len(self._rows)), key=lambda index: _time_order(self._rows[index].face)):
+        for index in sorted(range(len(self._rows)), key=lambda index: self._rows[index].face.playing_order):
             members[self._rows[index].session].append(index)
         predictions: dict[int, Prediction] = {}
         for name, indices in members.items():
@@ -146,7 +146,3 @@ def _header_size(source: FrameSource) -> tuple[int, int] | UnreadableMedia:
         return frame_size(source)
     except UnreadableMedia as error:
         return error
-
-
-def _time_order(source: FrameSource) -> tuple[str, float, str]:
-    return source.path if is_video(source) else "", source.time_s or 0.0, source.path
