@@ -19,6 +19,9 @@ _KINDS = ("step", "inference", "train", "commands")
 _CONFIG = flags.DEFINE_string("config", "dpen", "step, inference, train: a config file, or a shipped one's name.")
 _CALLS = flags.DEFINE_integer("calls", 10, "step, inference: the calls in each of five timings.", lower_bound=1)
 _BATCH_SIZE = flags.DEFINE_integer("batch_size", 1, "inference: the batch size.", lower_bound=1)
+_PYTORCH = flags.DEFINE_enum(
+    "pytorch", None, ["eager", "compile", "max-autotune"], "step, inference: time DPEN in PyTorch."
+)
 _SEED = flags.DEFINE_integer("seed", 0, "commands: the simulator's seed for the inputs.")
 _SECONDS = flags.DEFINE_float("seconds", 6, "commands: the length of the smaller drive.", lower_bound=6)
 _ONLY = flags.DEFINE_list("only", [], "commands: time only the cases whose names start with one of these.")
@@ -28,6 +31,12 @@ def main() -> None:
     from dpen_jax.core.config_files import load_config
 
     match cli.subcommand():
+        case "step" | "inference" as kind if _PYTORCH.value:
+            from dpen_jax.benchmarks.pytorch import time_pytorch
+
+            config = load_config(_CONFIG.value, cli.config_overrides())
+            size = config.train.batch_size if kind == "step" else _BATCH_SIZE.value
+            figures = time_pytorch(config, kind == "step", size, _CALLS.value, _PYTORCH.value)
         case "step":
             from dpen_jax.benchmarks.networks import time_step
 

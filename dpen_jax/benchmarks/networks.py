@@ -1,13 +1,11 @@
 """Times the very step that `train` runs, and the very function that `predict` calls, on random inputs."""
 
-import statistics
-import time
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
+from dpen_jax.benchmarks.timing import time_calls
 from dpen_jax.core.config import Config
 from dpen_jax.core.config_files import override
 from dpen_jax.core.zones import PAPER_ZONES
@@ -20,8 +18,6 @@ from dpen_jax.training.starting_weights import starting_weights
 from dpen_jax.training.step import Trainer
 from dpen_jax.training.tasks import make_task
 
-_TIMINGS = 5
-_WARM_UP_CALLS = 3
 _SESSIONS = 11
 
 
@@ -44,7 +40,12 @@ def time_step(config: Config, steps: int) -> dict[str, Any]:
             raise FloatingPointError("the step that was timed was not finite")
 
     parameters = sum(array.size for array in state.parameters.values())
-    return {"parameters": parameters, "devices": mesh.size, **_figures("step_ms", run, steps, size, config)}
+    return {
+        "parameters": parameters,
+        "devices": mesh.size,
+        **time_calls("step_ms", run, steps, size),
+        **_platform(config.train.precision),
+    }
 
 
 def time_inference(config: Config, size: int, calls: int) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def time_inference(config: Config, size: int, calls: int) -> dict[str, Any]:
         for _ in range(count):
             jax.block_until_ready(function(inputs))
 
-    return _figures("call_ms", run, calls, size, override(config, {"train.precision": "auto"}))
+    return time_calls("call_ms", run, calls, size) | _platform("auto")
 
 
 def random_batch(config: Config, size: int, seed: int) -> Batch:
@@ -84,21 +85,5 @@ def _random_weights(config: Config) -> dict[str, Any]:
     return starting_weights(override(config, {"model.pretrained": "", "train.start_from": ""}), _zones(config))
 
 
-def _figures(name: str, run: Callable[[int], None], count: int, size: int, config: Config) -> dict[str, Any]:
-    def seconds(calls: int) -> float:
-        start = time.perf_counter()
-        run(calls)
-        return time.perf_counter() - start
-
-    warm_up_s = seconds(_WARM_UP_CALLS)
-    each_s = statistics.median(seconds(count) / count for _ in range(_TIMINGS))
-    return {
-        name: round(1000 * each_s, 2),
-        "batch": size,
-        "samples_per_s": round(size / each_s, 1),
-        "warm_up_s": round(warm_up_s, 1),
-        "network": config.model.network,
-        "precision": compute_dtype(config.train.precision).name,
-        "device": jax.devices()[0].device_kind,
-        "jax": jax.__version__,
-    }
+def _platform(precision: str) -> dict[str, str]:
+    return {"precision": compute_dtype(precision).name, "device": jax.devices()[0].device_kind, "jax": jax.__version__}

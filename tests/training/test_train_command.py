@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from dpen_jax.core.errors import UserError
+from dpen_jax.core.sheets import read_sheet
 from dpen_jax.models.bundle import Bundle
 from dpen_jax.training.run import train
 from dpen_jax.training.starting_weights import starting_weights
@@ -33,8 +34,9 @@ def test_a_run_leaves_logs_a_bundle_and_a_test_report(gaze_run):
 
 
 def test_models_learn(plus_run, zone_run):
-    # Always answering the mean scores 62 px, and a third of the zones.
-    assert metrics(plus_run)["mean_error_px"] < 31
+    predictions = read_sheet(plus_run / "test" / "predictions.csv", ("x_px", "true_x_px"))
+    assert np.polyfit(predictions.numbers("true_x_px"), predictions.numbers("x_px"), 1)[0] > 0.5
+    # Guessing gets a third.
     assert metrics(zone_run)["macro_accuracy"] > 0.5
 
 

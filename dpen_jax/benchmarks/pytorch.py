@@ -1,0 +1,88 @@
+"""DPEN of any size in PyTorch, to time ours against: channels last, fused Adam, and bfloat16 on a GPU."""
+
+from typing import Any
+
+from dpen_jax.benchmarks.timing import time_calls
+from dpen_jax.core.config import Config, ModelConfig
+from dpen_jax.core.errors import UserError, missing_extra
+
+try:
+    import torch
+    from torch import nn
+    from torchvision.models.resnet import BasicBlock
+except ImportError as error:
+    raise missing_extra("--pytorch", "torch") from error
+
+
+def _stage(inputs: int, width: int, count: int, stride: int) -> list[nn.Module]:
+    projection = nn.Sequential(nn.Conv2d(inputs, width, 1, stride, bias=False), nn.BatchNorm2d(width))
+    first = BasicBlock(inputs, width, stride, projection if stride > 1 else None)
+    return [first, *(BasicBlock(width, width) for _ in range(count - 1))]
+
+
+def _trunk(channels: int, config: ModelConfig) -> list[nn.Module]:
+    width = config.width
+    layers = [
+        nn.Conv2d(channels, width, 7, 2, 3, bias=False),
+        nn.BatchNorm2d(width),
+        nn.ReLU(True),
+        nn.MaxPool2d(3, 2, 1),
+    ]
+    for index, count in enumerate(config.blocks):
+        layers += _stage(width << max(index - 1, 0), width << index, count, 2 if index else 1)
+    return layers
+
+
+class TorchDPEN(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        width, hidden = config.width << (len(config.blocks) - 1), config.hidden
+        side = -(-config.image_size // (2 << len(config.blocks)))
+        pooled = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, 8)]
+        self.calibration = nn.Sequential(*_trunk(6, config), *_stage(width, width, config.blocks[-1], 2), *pooled)
+        self.trunk = nn.Sequential(*_trunk(20, config))
+        first, second = nn.Conv2d(width, width // 2, 1), nn.Conv2d(width // 2, width // 2, 1)
+        self.weighting = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.Conv2d(width // 2, 1, 1))
+        dense = [nn.Linear(side * side * width, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()]
+        self.head = nn.Sequential(nn.ReLU(), nn.Dropout(config.dropout), nn.Flatten(), *dense, nn.Linear(hidden, 2))
+
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The five pictures are stacked: face frame, scene, facial ROI and both eyes."""
+        images = pixels / 127.5 - 1
+        vector = nn.functional.normalize(self.calibration(images[:, :6]).float())
+        stacked = torch.cat([images[:, 3:], vector[..., None, None].expand(-1, -1, *images.shape[2:])], dim=1)
+        features = self.trunk(stacked.contiguous(memory_format=torch.channels_last))
+        return self.head(features * self.weighting(features)).float(), vector
+
+
+def time_pytorch(config: Config, training: bool, size: int, calls: int, mode: str) -> dict[str, Any]:
+    """It does a little less than ours: no augmentation, no search for triplets and no check for non-finite values."""
+    if config.model.network != "dpen" or not (config.model.use_scene and config.model.use_calibration):
+        raise UserError("--pytorch times the whole dpen network only.")
+    device, side = "cuda" if torch.cuda.is_available() else "cpu", config.model.image_size
+    torch.backends.cudnn.benchmark = True
+    network: Any = TorchDPEN(config.model).train(training).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = torch.optim.Adam(network.parameters(), config.train.learning_rate, fused=True)
+    pixels = torch.randint(256, (size, side, side, 15), dtype=torch.uint8, device=device).permute(0, 3, 1, 2)
+    forward = network if mode == "eager" else torch.compile(network, mode=None if mode == "compile" else mode)
+
+    def run(count: int) -> None:
+        for _ in range(count):
+            with torch.set_grad_enabled(training), torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+                point, vector = forward(pixels)
+            if training:
+                optimizer.zero_grad()
+                triplets = nn.functional.triplet_margin_loss(vector, vector.roll(1, 0), vector.roll(2, 0))
+                ((point - 100).norm(dim=1).mean() + triplets).backward()
+                optimizer.step()
+            else:
+                point.cpu()
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    return {
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+        **time_calls("step_ms" if training else "call_ms", run, calls, size),
+        "device": torch.cuda.get_device_name() if device == "cuda" else "cpu",
+        "torch": f"{torch.__version__} {mode}",
+    }

@@ -1,0 +1,35 @@
+"""The benchmarks run and report what they should. How fast they are is not tested."""
+
+import json
+
+import pytest
+
+from dpen_jax.benchmarks.networks import time_inference, time_step
+from dpen_jax.benchmarks.processes import run_module
+from dpen_jax.core.errors import UserError
+from dpen_jax.models.bundle import Bundle
+from tests.drawn_table import tiny_config, tiny_flags
+
+
+def test_the_step_is_that_of_the_configs_network(command, gaze_run):
+    figures = json.loads(command("dpen_jax.benchmark", "step", *tiny_flags("dpen_small", "")).stdout.splitlines()[-1])
+    learned = [x for name, x in Bundle.load(gaze_run).weights.items() if not name.endswith((".mean", ".var"))]
+    assert (figures["batch"], figures["parameters"]) == (8, sum(x.size for x in learned))
+    assert figures["samples_per_s"] == pytest.approx(8000 / figures["step_ms"], rel=0.05)
+
+
+def test_inference_takes_any_batch_size():
+    assert time_inference(tiny_config("zones_small", ""), 3, calls=1)["batch"] == 3
+
+
+def test_pytorch_times_a_network_of_the_same_size():
+    pytest.importorskip("torchvision", reason='needs the "torch" extra')
+    from dpen_jax.benchmarks.pytorch import time_pytorch
+
+    config = tiny_config("dpen_small", "")
+    assert time_pytorch(config, True, 8, 1, "eager")["parameters"] == time_step(config, 1)["parameters"]
+
+
+def test_a_command_that_fails_gives_no_timing():
+    with pytest.raises(UserError, match="say what to time"):
+        run_module(["dpen_jax.benchmark"])
