@@ -56,11 +56,12 @@ def glasses_to_scene_s(time_s):
     return (time_s - GLASSES_OFFSET_S) / GLASSES_RATE + SCENE_OFFSET_S
 
 
-def write_session(folder):
-    """face.mp4, scene.mp4, glasses.mp4 and gaze.csv."""
+def write_session(folder, face=None):
+    """face.mp4, scene.mp4, glasses.mp4 and gaze.csv. `face` is the face video's one picture; by default, black."""
+    face = np.zeros((32, 32, 3), np.uint8) if face is None else face
     sound = cabin_sound(5, SECONDS + 4)
     cameras = {
-        "face": (SCENE_FPS, lambda t: t + SCENE_OFFSET_S, lambda _: np.zeros((32, 32, 3), np.uint8)),
+        "face": (SCENE_FPS, lambda t: t + SCENE_OFFSET_S, lambda _: face),
         "scene": (SCENE_FPS, lambda t: t, scene_picture),
         "glasses": (GLASSES_FPS, glasses_to_scene_s, glasses_picture),
     }
