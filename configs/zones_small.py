@@ -5,7 +5,7 @@ from dpen_jax.core.config import AugmentConfig, Config, LossConfig, ModelConfig,
 
 def get_config() -> Config:
     return Config(
-        model=ModelConfig(network="resnet18", input="face", image_size=64, width=24, blocks=(1, 1, 1), dropout=0.1),
+        model=ModelConfig(network="resnet18", input="face", image_size=64, width=32, blocks=(1, 1, 1), dropout=0.1),
         augment=AugmentConfig(crop_shift=0.06, crop_zoom=0.1, colour=0.3),
         loss=LossConfig(weigh_zones=True, label_smoothing=0.05),
         train=TrainConfig(

@@ -58,8 +58,7 @@ class Session:
 def read_sessions(path: PathLike, settings: Settings) -> tuple[list[Session], list[str]]:
     """The track's sessions, and notes on what was left out or is doubtful."""
     sheet = read_sheet(path, required=("time_s", "zone"), optional=("session", "status", *_NUMBERS))
-    if not len(sheet):
-        raise UserError(f"{path} has a header but no rows.")
+    sheet.require_rows()
     time_s = sheet.numbers("time_s")
     timed = ~np.isnan(time_s)
     if not timed.any():

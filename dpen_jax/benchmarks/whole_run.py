@@ -25,7 +25,7 @@ def time_training(config_name: str, overrides: Mapping[str, str]) -> dict[str, A
         whole = Path(folder, "whole")
         run_module(["dpen_jax.train", *flags, f"--config.train.log_every={steps // _LOG_LINES}", "--workdir", whole])
         lines = [line for line in _lines(whole) if "samples_per_s" in line][_LOG_LINES // 5 - 1 :]
-        # The same steps again, now that the records are built and the programs compiled.
+        # Again, with records and compiled programs at hand. A shorter run would be another program.
         started = time.time()
         run_module(["dpen_jax.train", *flags, "--config.train.log_every=1", "--workdir", Path(folder, "again")])
         first_step_s = _lines(Path(folder, "again"))[0]["time"] - started

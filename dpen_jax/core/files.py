@@ -1,6 +1,7 @@
 """Outputs that are never half-written and never replace something by accident."""
 
 import contextlib
+import errno
 import os
 import shutil
 import tempfile
@@ -48,7 +49,13 @@ def staged(path: PathLike) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.partial-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        yield draft
+        try:
+            yield draft
+        except OSError as error:
+            # A full disk's error names no file.
+            if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                error.filename = str(path)
+            raise
         if draft.is_dir() and path.is_dir():
             # A rename cannot replace a folder that has files in it.
             shutil.move(path, Path(folder, f"{path.name}.replaced"))

@@ -17,6 +17,8 @@ from dpen_jax.core.files import PathLike, is_remote
 from dpen_jax.core.sheets import Sheet, canonical, read_sheet, sheet_writer
 
 SPLITS = ("train", "validation", "test")
+# The subject of data that does not say who is in it.
+UNKNOWN_SUBJECT = "unknown"
 COLUMNS = ("subject", "session", "split", "face", "face_time_s", "scene", "scene_time_s", "x_px", "y_px", "zone")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
 SPLIT_SYNONYMS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
@@ -67,11 +69,7 @@ class FramesTable:
 def read_frames_table(path: PathLike) -> FramesTable:
     """Reads and checks a frames table. The media are not opened."""
     sheet = read_sheet(path, required=("subject", "session", "face"), optional=COLUMNS)
-    if not len(sheet):
-        raise UserError(f"{path} has a header but no rows.")
-    for column in ("subject", "session", "face"):
-        if "" in (cells := sheet.text(column)):
-            raise sheet.error(cells.index(""), f"{column} is empty. Every row needs a subject, a session and a face.")
+    sheet.require_rows("subject", "session", "face")
     columns = zip(
         sheet.text("subject"),
         _sessions(sheet),
@@ -153,12 +151,7 @@ def _points(sheet: Sheet) -> list[tuple[float, float] | None]:
     known = ~np.isnan(points)
     if (half := known[:, 0] != known[:, 1]).any():
         raise sheet.error(int(half.argmax()), "only one of x_px and y_px is given. Give both or neither.")
-    labels = points[known[:, 0]]
-    if labels.any() and np.mean(np.abs(labels).max(axis=1) <= 1) > 0.9 and np.abs(labels).max() < 5:
-        raise UserError(
-            f"{sheet.path}: x_px and y_px lie in 0..1, but must be pixels. "
-            "Multiply them by the scene's width and height."
-        )
+    sheet.require_pixels(points, "x_px and y_px")
     return [None if math.isnan(x) else (x, y) for x, y in points.tolist()]
 
 

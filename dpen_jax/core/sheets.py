@@ -54,6 +54,23 @@ class Sheet:
     def error(self, row: int, problem: str) -> UserError:
         return UserError(f"{self.path}, line {self.lines[row]}: {problem}")
 
+    def require_rows(self, *filled_columns: str) -> None:
+        """Refuses a sheet with no rows, or with an empty cell in one of these columns."""
+        if not len(self):
+            raise UserError(f"{self.path} has a header but no rows.")
+        for column in filled_columns:
+            if "" in (cells := self.text(column)):
+                raise self.error(cells.index(""), f"{column} is empty. Fill it in, or remove the row.")
+
+    def require_pixels(self, values_px: np.ndarray, what: str, picture: str = "scene") -> None:
+        """Refuses coordinates that were saved as fractions of the picture."""
+        sizes = np.abs(values_px[np.isfinite(values_px)])
+        if sizes.any() and np.mean(sizes <= 1.5) > 0.9:
+            raise UserError(
+                f"{self.path}: {what} lie in 0..1, but must be pixels. "
+                f"Multiply them by the {picture}'s width and height."
+            )
+
     def text(self, column: str, *, paths: bool = False) -> list[str]:
         """The column's cells, trimmed; all empty if the file has no such column.
 

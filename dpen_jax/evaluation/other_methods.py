@@ -69,10 +69,7 @@ def read_other_methods(
 
 def _points(sheet: Sheet) -> list[tuple[float, float] | None]:
     points = np.stack([sheet.numbers("x_px"), sheet.numbers("y_px")], axis=1)
-    if 0 < np.nanmax(np.abs(points), initial=0) < 2:
-        raise UserError(
-            f"{sheet.path}: x_px and y_px lie in 0..1, but must be pixels. Multiply them by the scene's size."
-        )
+    sheet.require_pixels(points, "x_px and y_px")
     return [None if math.isnan(x + y) else (x, y) for x, y in points.tolist()]
 
 

@@ -66,7 +66,7 @@ def write_table_track(
     predictions = run.predict()
     statuses = collections.Counter(prediction.track.status for prediction in predictions)
     if statuses[Status.UNREADABLE] == len(rows):
-        raise UserError(f"none of the face pictures in {table} can be read. Its paths are relative to its own folder.")
+        raise UserError(f"none of the face pictures in {table} can be read. Paths are relative to the table.")
     with track_writer(out) as write_row:
         for prediction in predictions:
             write_row(prediction.track)
@@ -85,7 +85,7 @@ class _TableRun:
         observations = self._observe()
         if self._problems:
             line, problem = min(self._problems.items())
-            _log.warning("%d rows have a picture that cannot be read. Line %d: %s", len(self._problems), line, problem)
+            _log.warning("Rows with a picture that cannot be read: %d. Line %d: %s", len(self._problems), line, problem)
         members = collections.defaultdict(list)
         for index in sorted(range(len(self._rows)), key=lambda index: self._rows[index].face.playing_order):
             members[self._rows[index].session].append(index)

@@ -6,8 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from dpen_jax.core.errors import UserError
-from dpen_jax.core.files import PathLike
-from dpen_jax.media.audio import SOUND_RATE_HZ, read_sound
+from dpen_jax.media.audio import SOUND_RATE_HZ
 from dpen_jax.media.sound_matching import band_signature, match_moments, waveform_signature
 
 Times = TypeVar("Times", float, np.ndarray)
@@ -44,13 +43,8 @@ class Alignment:
         return (time_s - self.offset_s) / (1 + self.drift)
 
 
-def align_by_sound(reference_path: PathLike, other_path: PathLike) -> Alignment:
-    """Raises NoAlignment when either file has no sound, is silent, or heard something else."""
-    return align_sounds(read_sound(reference_path), read_sound(other_path), str(reference_path), str(other_path))
-
-
 def align_sounds(reference: np.ndarray, other: np.ndarray, reference_name: str, other_name: str) -> Alignment:
-    """`align_by_sound` for what `read_sound` returned. The names are for messages."""
+    """For what `read_sound` returned. Raises NoAlignment, naming the file, for silence or unrelated sound."""
     for sound, name in ((reference, reference_name), (other, other_name)):
         if not is_audible(sound):
             raise NoAlignment(f"{name} {'is silent' if len(sound) else 'has no sound'}, so it cannot be aligned.")

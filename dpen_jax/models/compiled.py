@@ -9,7 +9,7 @@ import jax
 from dpen_jax.core.config import ModelConfig
 from dpen_jax.core.errors import UserError
 from dpen_jax.models.fast import FastLayers
-from dpen_jax.models.hardware import compute_dtype, keep_compiled_programs
+from dpen_jax.models.hardware import compute_dtype, inference_options, keep_compiled_programs
 from dpen_jax.models.layers import Layers
 from dpen_jax.models.networks import NetworkFunction, build_network
 
@@ -31,7 +31,7 @@ def inference_function(
 def compile_inference(config: ModelConfig, zone_count: int, weights: Arrays) -> Callable[[Arrays], Outputs]:
     """`function(inputs)`, on this host's first device."""
     keep_compiled_programs(jax.config.values["jax_compilation_cache_dir"] or "")
-    function = jax.jit(inference_function(config, zone_count, weights))
+    function = jax.jit(inference_function(config, zone_count, weights), compiler_options=inference_options())
     # The layers would cast their kernels at every call.
     cast = {name: x.astype(compute_dtype(), copy=False) if x.ndim > 1 else x for name, x in weights.items()}
     return functools.partial(function, jax.device_put(cast, jax.local_devices()[0]))

@@ -32,3 +32,8 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30), (_M_TOP_PAD, 2**28)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def inference_options() -> dict[str, Any]:
+    """On CPUs, XLA fuses a whole residual stage into the mean that follows it, which runs several times slower."""
+    return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT"} if jax.default_backend() == "cpu" else {}

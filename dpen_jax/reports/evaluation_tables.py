@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dpen_jax.core.frames_table import UNKNOWN_SUBJECT
 from dpen_jax.core.name_lists import some_of
 from dpen_jax.reports.page import UNKNOWN, number, percent
 from dpen_jax.reports.tables import Table, counted, interval
@@ -17,8 +18,6 @@ PROTOCOLS = {
     "leave_one_out": "one driver left out",
     "other_table": "not the training table",
 }
-# What `prepare` calls the subject in data sets that do not identify their drivers.
-_UNIDENTIFIED = "unknown"
 _FEW_SESSIONS = 5
 _NAMES_SHOWN = 8
 
@@ -48,7 +47,7 @@ def scope(metrics: Metrics) -> str:
 
 
 def drivers(subjects: Sequence[str], shared: Sequence[str]) -> str:
-    if list(subjects) == [_UNIDENTIFIED]:
+    if list(subjects) == [UNKNOWN_SUBJECT]:
         return "drivers not identified"
     if not shared:
         return counted(len(subjects), "unseen driver")
@@ -61,7 +60,7 @@ def caveats(metrics: Metrics) -> list[str]:
         notes.append(
             f"The model was trained on these very sessions, which flatters it: {some_of(trained, _NAMES_SHOWN)}."
         )
-    elif shared := [subject for subject in metrics["shared_subjects"] if subject != _UNIDENTIFIED]:
+    elif shared := [subject for subject in metrics["shared_subjects"] if subject != UNKNOWN_SUBJECT]:
         notes.append(
             f"The model was trained on other sessions of drivers with these names: {some_of(shared, _NAMES_SHOWN)}."
         )

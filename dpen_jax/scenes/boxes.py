@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.frame_lookup import file_key, nearest_time_s
 from dpen_jax.core.frames_table import FrameSource, frame_sources
@@ -54,11 +53,7 @@ class Boxes:
 def read_boxes(path: PathLike) -> Boxes:
     """Reads scene, scene_time_s (for videos), label, x0_px, y0_px, x1_px, y1_px, and optional object and score."""
     sheet = read_sheet(path, required=("scene", "label", *_CORNERS), optional=("scene_time_s", "object", "score"))
-    if not len(sheet):
-        raise UserError(f"{path} has a header but no boxes.")
-    for column in ("scene", "label"):
-        if "" in (cells := sheet.text(column)):
-            raise sheet.error(cells.index(""), f"{column} is empty. Every box needs a scene and a label.")
+    sheet.require_rows("scene", "label")
     labels = {cell: canonical(cell) for cell in set(sheet.text("label"))}
     scores = np.nan_to_num(sheet.numbers("score"), nan=1.0).tolist()
     columns = zip(sheet.text("label"), _corners(sheet).tolist(), scores, sheet.text("object"), strict=True)
@@ -74,10 +69,7 @@ def _corners(sheet: Sheet) -> np.ndarray:
         raise sheet.error(
             int(inverted.argmax()), "x1_px or y1_px is below x0_px or y0_px. Give two corners, not a corner and a size."
         )
-    if np.abs(corners).max() < 2:
-        raise UserError(
-            f"{sheet.path}: the boxes lie in 0..1, but must be pixels. Multiply them by the scene's width and height."
-        )
+    sheet.require_pixels(corners, "the boxes")
     return corners
 
 

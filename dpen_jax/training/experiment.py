@@ -20,6 +20,7 @@ from dpen_jax.training.step import Trainer, TrainState
 from dpen_jax.training.tasks import make_task
 
 _log = logging.getLogger(__name__)
+_SESSIONS_TO_FIND_THE_ROAD = 4
 
 
 class Experiment:
@@ -56,5 +57,8 @@ class Experiment:
         if len(self.training) < config.train.batch_size:
             _log.warning("There are fewer training rows than train.batch_size, so each batch repeats rows.")
         uses_triplets = config.model.network == "dpen" and config.model.use_calibration and config.loss.triplet_weight
-        if uses_triplets and len({row.session for row in self.training.rows}) == 1:
+        sessions = len({row.session for row in self.training.rows})
+        if config.model.network == "dpen_plus" and sessions < _SESSIONS_TO_FIND_THE_ROAD:
+            _log.warning("With %d training session(s) the model may miss the road under other mountings.", sessions)
+        if uses_triplets and sessions == 1:
             _log.warning("The training rows are all of one session, so there are no triplets and that loss is zero.")

@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from dpen_jax.core.config import Config, LossConfig
 from dpen_jax.data.examples import Examples
+from dpen_jax.evaluation.metrics import confusion_matrix, macro_accuracy
 from dpen_jax.inference.gaze_session import calibrated_points, end_to_end
 from dpen_jax.training.losses import length, less_session_mean, sample_triplets, triplet_loss, weighted_distance
 
@@ -68,9 +69,8 @@ class ZoneTask:
         return jnp.mean(loss * (truth @ self._zone_weights)), {"accuracy": jnp.mean(logits.argmax(1) == labels["zone"])}
 
     def validate(self, outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[float, dict[str, float]]:
-        truth = examples.labels["zone"]
-        right = outputs["logits"].argmax(axis=1) == truth
-        macro = float(np.mean([right[truth == zone].mean() for zone in np.unique(truth)]))
+        counts = confusion_matrix(examples.labels["zone"], outputs["logits"].argmax(axis=1), len(self._zone_weights))
+        macro = float(macro_accuracy(counts))
         return -macro, {"macro_accuracy": macro}
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.media.audio import read_sound
-from dpen_jax.media.sync import NoAlignment, align_by_sound, align_sounds
+from dpen_jax.media.sync import NoAlignment, align_sounds
+from tests.media.alignment import align_by_sound
 from tests.media.sounds import RATE, cabin_sound, clap, clock, heard, write_clip
 
 

@@ -47,6 +47,7 @@ def assert_same(first, second):
         ("gpu", True, (12, 16), 8),
         ("gpu", False, (12, 16), 8),
         ("gpu", True, (8, 8), 0),
+        ("gpu", True, (12, 16), 2),
         ("gpu", True, (11, 13), 8),
         ("cpu", True, (12, 16), 8),
         ("tpu", True, (12, 16), 8),

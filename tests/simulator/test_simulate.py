@@ -9,12 +9,12 @@ from dpen_jax.core.errors import UserError
 from dpen_jax.core.frames_table import frame_sources, read_frames_table
 from dpen_jax.core.sheets import read_sheet
 from dpen_jax.media.frames import read_frames
-from dpen_jax.media.sync import align_by_sound
 from dpen_jax.media.video import probe_video
 from dpen_jax.simulator.drive import Drive
 from dpen_jax.simulator.renderer import open_context
 from dpen_jax.simulator.run import simulate
 from dpen_jax.simulator.settings import choose_settings, plan_sessions
+from tests.media.alignment import align_by_sound
 
 SMALL = {"seed": 8, "drivers": 2, "sessions": 2, "labels": 50, "fps": 1, "face_width_px": 128, "scene_width_px": 700}
 RAW = {"seed": 9, "raw": True, "sessions": 1, "duration_s": 8, "fps": 5, "face_width_px": 128, "scene_width_px": 128}

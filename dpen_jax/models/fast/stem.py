@@ -63,8 +63,15 @@ def _convolve(
         return y
     # A constant plane contributes its value times the sum of the taps that fall inside the image.
     rows, columns = (_taps_inside(side).astype(kernel.dtype) for side in images.shape[1:3])
-    table = jnp.einsum("hi,wj,ijpo->phwo", rows, columns, kernel[:, :, channels:])
-    return y + jnp.tensordot(constants.astype(table.dtype), table, axes=1)
+
+    def summed(taps: Float[Array, "count 7 7 outputs"]) -> Images:
+        return jnp.einsum("hi,niwo->nhwo", rows, jnp.einsum("wj,nijo->niwo", columns, taps))
+
+    constants, taps = constants.astype(kernel.dtype), jnp.moveaxis(kernel[:, :, channels:], 2, 0)
+    if isinstance(images.shape[0], int) and images.shape[0] <= len(taps):
+        # A table for each plane would be larger than the result.
+        return y + summed(jnp.tensordot(constants, taps, axes=1))
+    return y + jnp.tensordot(constants, summed(taps), axes=1)
 
 
 def _taps_inside(side: int) -> np.ndarray:

@@ -39,8 +39,7 @@ def _read_plain(path: Path, video: GlassesVideo) -> GazeSamples:
     # Many trackers write (0, 0) when they have lost the eyes.
     lost = is_false(sheet, "valid") | (sheet.numbers("confidence") < MIN_CONFIDENCE) | (points_px == 0).all(axis=1)
     points_px[lost] = np.nan
-    if (np.abs(points_px) <= 1).sum() > 0.9 * np.isfinite(points_px).sum():
-        raise UserError(f"{path}: x_px and y_px lie in 0..1. Multiply them by the glasses video's width and height.")
+    sheet.require_pixels(points_px, "x_px and y_px", "glasses video")
     times_s = sheet.numbers("time_s") if "time_s" in sheet else video.times_of(sheet.numbers("frame"))
     return GazeSamples("plain CSV", times_s, points_px)
 

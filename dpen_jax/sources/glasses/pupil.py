@@ -39,9 +39,8 @@ def read_pupil_neon(path: Path, video: GlassesVideo) -> GazeSamples:
 
 
 def _stamps_ns(sheet: Sheet) -> np.ndarray:
+    sheet.require_rows()
     cells = sheet.text(_STAMP)
-    if not cells:
-        raise UserError(f"{sheet.path} has a header but no rows.")
     for row, cell in enumerate(cells):
         if not (cell.isdecimal() and int(cell) < 2**63):
             raise sheet.error(row, f"{_STAMP} is {cell!r}. Spreadsheets round such numbers: use the original export.")

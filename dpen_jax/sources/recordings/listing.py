@@ -41,14 +41,10 @@ class RecordingSet:
 def read_recordings(path: PathLike) -> list[RecordingSet]:
     """Reads and checks the list. The media are not opened, so that a missing file costs only its own session."""
     sheet = read_sheet(path, ("subject", "session", *_VIDEOS, "gaze"))
-    if not len(sheet):
-        raise UserError(f"{path} has a header but no rows.")
+    sheet.require_rows("subject", "session", *_VIDEOS, "gaze")
     for column in sheet.cells:
         if "offset" in column and column not in _OFFSETS:
             raise UserError(f"{path} has a column {column}. The offsets are named {' and '.join(_OFFSETS)}.")
-    for column in ("subject", "session"):
-        if "" in (cells := sheet.text(column)):
-            raise sheet.error(cells.index(""), f"{column} is empty. Every recording needs a subject and a session.")
     files = {column: _files(sheet, column) for column in (*_VIDEOS, "gaze")}
     columns = zip(
         sheet.text("subject"),
@@ -95,6 +91,4 @@ def recording_names(sheet: Sheet, recordings: Collection[RecordingSet]) -> list[
 
 
 def _files(sheet: Sheet, column: str) -> list[str]:
-    if "" in (cells := sheet.text(column, paths=True)):
-        raise sheet.error(cells.index(""), f"{column} is empty. Name its file, or remove the row.")
-    return [resolve_path(sheet.path, cell) for cell in cells]
+    return [resolve_path(sheet.path, cell) for cell in sheet.text(column, paths=True)]
