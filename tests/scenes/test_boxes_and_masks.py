@@ -38,7 +38,7 @@ def test_boxes_are_found_by_file_and_nearest_time(tmp_path):
         ("a.jpg,,car,1,2,,4", "line 2: a box needs all"),
         ("a.jpg,,,1,2,3,4", "line 2: label is empty"),
         ("a.mp4,,car,1,2,3,4", "scene_time_s"),
-        ("", "no boxes"),
+        ("", "no rows"),
     ],
 )
 def test_boxes_that_could_be_misread_are_refused(tmp_path, row, message):
