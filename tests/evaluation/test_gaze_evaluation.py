@@ -109,7 +109,7 @@ def test_every_row_is_scored_or_counted_as_skipped_and_names_stay_text(yaw_rows,
 
 def test_a_session_model_is_also_scored_frame_by_frame_and_on_its_radius(yaw_table, tmp_path):
     bundle = Bundle.load(save_model(tmp_path / "bundle", yaw_table, {"model.network": "dpen_plus"}))
-    bundle.manifest.radii = Radii(single_frame=5, with_session=5)
+    bundle.manifest.radii = Radii(single_frame=0.2, with_session=0.2)
     bundle.save(tmp_path / "bundle")
     metrics = evaluate(tmp_path / "bundle", yaw_table, "test", tmp_path / "out")
     rows = [row for row in read_rows(tmp_path / "out/predictions.csv") if row["radius_px"]]

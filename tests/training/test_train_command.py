@@ -33,11 +33,16 @@ def test_a_run_leaves_logs_a_bundle_and_a_test_report(gaze_run):
     assert (metrics(gaze_run)["count"], metrics(gaze_run)["skipped"]) == (9, 0)
 
 
-def test_models_learn(plus_run, zone_run):
+def test_the_recommended_model_learns(plus_run):
     predictions = read_sheet(plus_run / "test" / "predictions.csv", ("x_px", "true_x_px"))
     assert np.polyfit(predictions.numbers("true_x_px"), predictions.numbers("x_px"), 1)[0] > 0.5
+
+
+def test_a_zone_model_learns(drawn_table, tmp_path):
+    sizes = {"model__image_size": 32, "model__width": 16, "model__blocks": "1,1", "train__learning_rate": 0.005}
+    train(tiny_config("zones_small", drawn_table, train__steps=300, train__checkpoint_every=300, **sizes), tmp_path)
     # Guessing gets a third.
-    assert metrics(zone_run)["macro_accuracy"] > 0.5
+    assert metrics(tmp_path)["macro_accuracy"] > 0.7
 
 
 def test_the_bundle_is_the_best_on_validation(gaze_run):
