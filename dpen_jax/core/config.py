@@ -27,7 +27,7 @@ class DataConfig(_Section):
     split_seed: NonNegativeInt = 0
     # A preset limits training to its zones; "table" takes every name in the training rows.
     zones: Literal["table", "paper", "cabin"] = "table"
-    # Subsample the commonest zone down to the next commonest.
+    # Each epoch draws only as many rows of the commonest zone as the next commonest has.
     balance: bool = True
     # Budget for decoded samples; half of the free memory (or disk) if None. What does not fit is streamed.
     cache_gib: NonNegativeFloat | None = None

@@ -27,16 +27,18 @@ class Batches:
 
     def shuffled(self, seed: int, steps: range, session_group: int = 1) -> Iterator[Batch]:
         """The training batches of those steps. Every epoch has a new order, and a batch may span two epochs."""
-        order = grain.MapDataset.range(len(self._examples)).shuffle(seed).repeat()
+        order = grain.MapDataset.source(self._examples.epoch().tolist()).shuffle(seed).repeat()
         leaders = math.ceil(self._size / session_group)
         sessions = np.unique([row.session for row in self._examples.rows], return_inverse=True)[1]
         by_session, counts = np.argsort(sessions, kind="stable"), np.bincount(sessions)
 
         def load(step: int) -> Batch:
             groups = np.array([[order[step * leaders + i]] for i in range(leaders)])
+            random = np.random.default_rng([seed, step])
+            groups[groups < 0] = random.choice(self._examples.thinned, (groups < 0).sum())
             session = sessions[groups]
             # The rest of each group are random rows of its leader's session.
-            draws = np.random.default_rng([seed, step]).integers(counts[session], size=(leaders, session_group - 1))
+            draws = random.integers(counts[session], size=(leaders, session_group - 1))
             groups = np.hstack([groups, by_session[(counts.cumsum() - counts)[session] + draws]])
             return self._load(groups.ravel()[self._own])
 

@@ -23,6 +23,13 @@ class Examples:
     rows: Sequence[FrameRow]
     # Each array has one entry for each of `rows`.
     labels: dict[str, np.ndarray]
+    # Positions of which an epoch takes only `thinned_count`, drawn afresh each time so that none is wasted.
+    thinned: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
+    thinned_count: int = 0
+
+    def epoch(self) -> np.ndarray:
+        """The positions in one epoch, with -1 for each that is to be drawn from `thinned`."""
+        return np.concatenate([np.delete(np.arange(len(self)), self.thinned), np.full(self.thinned_count, -1)])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,9 +73,10 @@ def select_examples(
         _log.info("%s: %d rows%s", split, len(usable), f"; skipped {summary}" if skipped else "")
     if config.task == "gaze":
         return Examples(usable, _gaze_labels(usable, records))
+    labels = {"zone": np.array([zones.index(row.zone) for row in usable], np.int32)}
     if split == "train" and config.data.balance:
-        usable = _subsample_commonest_zone(usable, config.seed)
-    return Examples(usable, {"zone": np.array([zones.index(row.zone) for row in usable], np.int32)})
+        return Examples(usable, labels, *_thinned_zone(labels["zone"], zones))
+    return Examples(usable, labels)
 
 
 def _reason_to_skip(row: FrameRow, records: Records, zones: Sequence[str]) -> str | None:
@@ -95,11 +103,11 @@ def _gaze_labels(rows: Sequence[FrameRow], records: Records) -> dict[str, np.nda
     return {"point": points, "road": centres[sessions], "scene_size_px": sizes, "session": sessions.astype(np.int32)}
 
 
-def _subsample_commonest_zone(rows: Sequence[FrameRow], seed: int) -> list[FrameRow]:
-    counts = collections.Counter(row.zone for row in rows).most_common(2)
-    (zone, count), (_, next_count) = counts[0], counts[-1]
-    members = [row.index for row in rows if row.zone == zone]
-    dropped = set(np.random.default_rng(seed).choice(members, count - next_count, replace=False).tolist())
-    if dropped:
-        _log.info("For balance, %d of the %d %s rows are used (data.balance).", next_count, count, zone)
-    return [row for row in rows if row.index not in dropped]
+def _thinned_zone(zones: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, int]:
+    """The commonest zone's positions, and the count of the next commonest."""
+    counts = np.bincount(zones)
+    commonest, kept = counts.argmax(), int(np.sort(counts)[-2:][0])
+    if not 0 < kept < counts[commonest]:
+        return np.zeros(0, int), 0
+    _log.info("For balance, each epoch draws %d of the %d %s rows.", kept, counts[commonest], names[commonest])
+    return np.flatnonzero(zones == commonest), kept

@@ -41,8 +41,11 @@ class Experiment:
         self.training_batches = Batches(self.training, cache, batch_size, by_row(mesh))
         self._validation_batches = Batches(self.validation, cache, batch_size, by_row(mesh))
 
-        self.total_steps = config.train.steps or math.ceil(config.train.epochs * len(self.training) / batch_size)
-        zone_counts = collections.Counter(row.zone for row in self.training.rows)
+        epoch = self.training.epoch()
+        self.total_steps = config.train.steps or math.ceil(config.train.epochs * len(epoch) / batch_size)
+        zone_counts = collections.Counter(
+            self.training.rows[i if i >= 0 else self.training.thinned[0]].zone for i in epoch
+        )
         self.task = make_task(config, np.array([zone_counts[zone] for zone in self.zones]))
         self.trainer = Trainer(config, self.task, len(self.zones), self.total_steps, mesh)
         self._warn_of_little_data()

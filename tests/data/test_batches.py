@@ -52,4 +52,8 @@ def test_the_commonest_zone_is_subsampled(drawn_table, tmp_path):
     table = tmp_path / "frames.csv"
     text = drawn_table.read_text().replace(",right", ",forward")
     table.write_text(text.replace(",s0/", f",{drawn_table.parent}/s0/").replace(",s1/", f",{drawn_table.parent}/s1/"))
-    assert np.bincount(experiment(table, "zones_small").training.labels["zone"]).tolist() == [6, 6]
+    drawn = batches(table, range(30), name="zones_small")
+    zones = np.concatenate([batch["labels"]["zone"] for batch in drawn])
+    assert np.bincount(zones).tolist() == [120, 120]
+    # All 12 forward rows get their turn, beside the 6 others.
+    assert len({face.tobytes() for batch in drawn for face in batch["inputs"]["face"]}) == 18
