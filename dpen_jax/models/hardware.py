@@ -35,5 +35,7 @@ def reuse_freed_memory() -> None:
 
 
 def inference_options() -> dict[str, Any]:
-    """On CPUs, XLA fuses a whole residual stage into the mean that follows it, which runs several times slower."""
-    return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT"} if jax.default_backend() == "cpu" else {}
+    """On CPUs, XLA fuses whole chains of layers into a mean or a product, and they then run several times slower."""
+    if jax.default_backend() != "cpu":
+        return {}
+    return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
