@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dpen_jax.benchmarks.processes import run_module
+from dpen_jax.core.config_files import load_config
 from dpen_jax.core.files import cache_dir
 from dpen_jax.core.sheets import read_sheet
 
@@ -82,7 +83,6 @@ class _Bench:
                 "--table",
                 table,
                 "--split=all",
-                "--allow_trained_sessions",
                 "--out",
                 next(out),
             ],
@@ -107,8 +107,7 @@ class _Bench:
         """Whichever models and track the case names, untimed."""
         for name, flags in _MODELS.items():
             if self.folder / name in arguments and not (self.folder / name).exists():
-                data = f"--config.data.table={drive / 'frames.csv'}"
-                settings = [data, "--config.data.protocol=time", "--config.train.steps=1"]
+                settings = [f"--config.data.table={load_config('demo').data.table}", "--config.train.steps=1"]
                 run_module(["dpen_jax.train", *flags, *settings, "--workdir", self.folder / name])
         if "--track" in arguments:
             _write_long_track(drive, _TRACK_S * scale)
