@@ -106,7 +106,7 @@ def _gaze_labels(rows: Sequence[FrameRow], records: Records) -> dict[str, np.nda
 def _thinned_zone(zones: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, int]:
     """The commonest zone's positions, and the count of the next commonest."""
     counts = np.bincount(zones)
-    commonest, kept = counts.argmax(), int(np.sort(counts)[-2:][0])
+    commonest, kept = int(counts.argmax()), int(np.sort(counts)[-2:][0])
     if not 0 < kept < counts[commonest]:
         return np.zeros(0, int), 0
     _log.info("For balance, each epoch draws %d of the %d %s rows.", kept, counts[commonest], names[commonest])

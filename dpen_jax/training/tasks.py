@@ -86,7 +86,8 @@ def _gaze_errors_px(outputs: Mapping[str, np.ndarray], examples: Examples) -> tu
     labels, calibrated = examples.labels, np.empty_like(outputs["point"])
     times_s = np.array([row.face.time_s for row in examples.rows], float)
     for session in np.unique(labels["session"]):
-        own = sorted(np.flatnonzero(labels["session"] == session), key=lambda i: examples.rows[i].face.playing_order)
+        own = np.flatnonzero(labels["session"] == session).tolist()
+        own.sort(key=lambda position: examples.rows[position].face.playing_order)
         calibrated[own] = calibrated_points(
             end_to_end(times_s[own]), {name: values[own] for name, values in outputs.items()}
         )[0]
