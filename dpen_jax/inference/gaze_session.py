@@ -38,9 +38,7 @@ class GazeSession:
         self._window: collections.deque[tuple[float, np.ndarray]] = collections.deque()
         self._recent: collections.deque[tuple[float, np.ndarray]] = collections.deque(maxlen=8)
 
-    def refine(
-        self, times_s: Sequence[float | None] | np.ndarray | None, outputs: Outputs
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def refine(self, times_s: Sequence[float | None] | np.ndarray, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
         """A whole session at once. Stills, which have no times, are pooled all together."""
         points, trust = calibrated_points(times_s, outputs)
         return points, self._radius(trust)
@@ -68,15 +66,13 @@ class GazeSession:
         return self._radii.single_frame * (1 - trust) + self._radii.with_session * trust
 
 
-def calibrated_points(
-    times_s: Sequence[float | None] | np.ndarray | None, outputs: Outputs
-) -> tuple[np.ndarray, np.ndarray]:
+def calibrated_points(times_s: Sequence[float | None] | np.ndarray, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
     """A session's points, and how far each rests on the session (0 to 1) rather than on its own frame."""
     points = np.array(outputs["point"], float)
     trust = np.zeros(len(points))
     if "road" not in outputs or not len(points):
         return points, trust
-    parts, times = _parts(outputs), np.array(times_s if times_s is not None else [None], float)
+    parts, times = _parts(outputs), np.array(times_s, float)
     if np.isnan(times).any():
         points, trust[:] = _calibrate(parts, parts)
         return points, trust
