@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
+from etils import epath
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, is_remote
@@ -19,6 +20,8 @@ from dpen_jax.core.sheets import Sheet, canonical, read_sheet, sheet_writer
 SPLITS = ("train", "validation", "test")
 # The subject of data that does not say who is in it.
 UNKNOWN_SUBJECT = "unknown"
+# The simulator leaves its settings beside the table, under this name.
+SIMULATION_FILE = "simulation.json"
 COLUMNS = ("subject", "session", "split", "face", "face_time_s", "scene", "scene_time_s", "x_px", "y_px", "zone")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
 SPLIT_SYNONYMS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
@@ -61,6 +64,10 @@ class FramesTable:
     @property
     def has_splits(self) -> bool:
         return self.rows[0].split is not None
+
+    @property
+    def is_simulated(self) -> bool:
+        return epath.Path(self.path).with_name(SIMULATION_FILE).exists()
 
     def error(self, row: FrameRow, problem: str) -> UserError:
         return UserError(f"{self.path}, line {row.line}: {problem}")

@@ -75,6 +75,8 @@ def evaluate(
         if cells:
             scores.metrics["configurations"] = configurations.analyse_configurations(cells, outcomes, bundle.zones)
         examples = zone_examples(outcomes, bundle)
+    if frames.is_simulated:
+        scores.notes.insert(0, "These figures are from simulated drives, and do not tell the accuracy on a road.")
     metrics = results_folder.plain(identity | _context(selection, outcomes, bundle, scores) | scores.metrics)
     with contextlib.ExitStack() as drafts:
         # The files appear together, and metrics.json last.

@@ -16,7 +16,7 @@ import threadpoolctl
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, check_output, staged
-from dpen_jax.core.frames_table import write_frames_table
+from dpen_jax.core.frames_table import SIMULATION_FILE, write_frames_table
 from dpen_jax.core.parallel import core_count
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.sheets import sheet_writer
@@ -27,7 +27,6 @@ from dpen_jax.simulator.renderer import open_context
 from dpen_jax.simulator.settings import Session, Settings, plan_sessions
 
 _log = logging.getLogger(__name__)
-_SETTINGS_FILE = "simulation.json"
 _RECORDED = ("face", "scene", "glasses", "gaze")
 # In each worker: the share of every session that is done, and a flag that asks workers to give up.
 _shares_done: Any = None
@@ -50,14 +49,14 @@ def simulate(out: PathLike, settings: Settings, *, workers: int | None = None, o
         draft.mkdir()
         rows = _record_all(sessions, draft, min(workers or core_count(), len(sessions)))
         _write_tables(draft, sessions, rows)
-        (draft / _SETTINGS_FILE).write_text(json.dumps(dataclasses.asdict(settings), indent=2) + "\n")
+        (draft / SIMULATION_FILE).write_text(json.dumps(dataclasses.asdict(settings), indent=2) + "\n")
     _log.info("Wrote %d rows of simulated data to %s", sum(len(r.frames) for r in rows), out / "frames.csv")
     return out / "frames.csv"
 
 
 def _check_folder(out: Path, overwrite: bool) -> None:
     # Replacing a folder deletes all that is in it.
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / _SETTINGS_FILE).exists()):
+    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / SIMULATION_FILE).exists()):
         raise UserError(f"{out} exists and is not an earlier simulation. Give --out a new or empty folder.")
     check_output(out, overwrite=overwrite)
 

@@ -118,6 +118,14 @@ def test_a_session_model_is_also_scored_frame_by_frame_and_on_its_radius(yaw_tab
     assert metrics["methods"]["model, single frame"]["mean_error_px"] != metrics["mean_error_px"]
 
 
+def test_figures_from_simulated_drives_say_so(drawn_table, gaze_run, tmp_path):
+    table = shutil.copytree(drawn_table.parent, tmp_path / "data") / "frames.csv"
+    table.with_name("simulation.json").write_text("{}")
+    evaluate(gaze_run, table, "test", tmp_path / "out")
+    assert "from simulated drives" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "from simulated drives" not in (gaze_run / "test" / "report.html").read_text(encoding="utf-8")
+
+
 def test_only_the_same_evaluation_is_replaced_unasked(yaw_table, gaze_model, zone_model, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     first = evaluate(gaze_model, yaw_table, "test", tmp_path)
