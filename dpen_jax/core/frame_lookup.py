@@ -1,4 +1,4 @@
-"""Tells when two sheets name the same frame, though they spell its path and round its time differently."""
+"""Finds the frame that is meant, though its path is spelled and its time is rounded differently."""
 
 import os
 import unicodedata
@@ -13,7 +13,12 @@ def file_key(path: PathLike) -> str:
     return unicodedata.normalize("NFC", os.fspath(path) if is_remote(path) else os.path.realpath(path))
 
 
+def nearest_frames(ascending_s: np.ndarray, times_s: np.ndarray | float) -> np.ndarray:
+    """For each time, the index of the nearest of `ascending_s`; of two as near, the earlier."""
+    after = np.minimum(np.searchsorted(ascending_s, times_s), len(ascending_s) - 1)
+    before = np.maximum(after - 1, 0)
+    return np.where(times_s <= (ascending_s[before] + ascending_s[after]) / 2, before, after)
+
+
 def nearest_time_s(ascending_s: np.ndarray, time_s: float) -> float:
-    after = int(np.searchsorted(ascending_s, time_s))
-    neighbours_s = ascending_s[max(after - 1, 0) : after + 1]
-    return float(neighbours_s[np.abs(neighbours_s - time_s).argmin()])
+    return float(ascending_s[nearest_frames(ascending_s, time_s)])

@@ -24,6 +24,7 @@ UNKNOWN_SUBJECT = "unknown"
 SIMULATION_FILE = "simulation.json"
 COLUMNS = ("subject", "session", "split", "face", "face_time_s", "scene", "scene_time_s", "x_px", "y_px", "zone")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 SPLIT_SYNONYMS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
 
@@ -37,7 +38,13 @@ class FrameSource:
     @property
     def playing_order(self) -> tuple[str, float, str]:
         """A key that sorts videos by name and then by time, and stills by time."""
-        return self.path if self.path.lower().endswith(VIDEO_SUFFIXES) else "", self.time_s or 0.0, self.path
+        return self.path if is_video(self) else "", self.time_s or 0.0, self.path
+
+
+def is_video(source: FrameSource) -> bool:
+    """An image's row may have a time too, so the file's name decides where it can."""
+    path = source.path.lower()
+    return path.endswith(VIDEO_SUFFIXES) or (source.time_s is not None and not path.endswith(IMAGE_SUFFIXES))
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

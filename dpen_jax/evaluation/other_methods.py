@@ -12,10 +12,9 @@ import numpy as np
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.frame_lookup import file_key, nearest_time_s
-from dpen_jax.core.frames_table import FrameRow, FrameSource, FramesTable, frame_sources, resolve_path
+from dpen_jax.core.frames_table import FrameRow, FrameSource, FramesTable, frame_sources, is_video, resolve_path
 from dpen_jax.core.sheets import Sheet, canonical, read_sheet
 from dpen_jax.evaluation.scored import MODEL
-from dpen_jax.media.frames import is_video
 
 Answer = TypeVar("Answer")
 

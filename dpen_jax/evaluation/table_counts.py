@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dpen_jax.core.frames_table import SPLITS, FrameRow
+from dpen_jax.core.frames_table import SPLITS, FrameRow, is_video
 from dpen_jax.core.sheets import Sheet
-from dpen_jax.media.frames import is_video
 
 EXTRA_COLUMNS = ("clip", "glasses_x_px")
 # Without a clip column, a longer gap between two rows of a video starts a new clip.

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from dpen_jax.core.files import cache_dir, staged
-from dpen_jax.core.frames_table import FrameRow, FrameSource
+from dpen_jax.core.frames_table import FrameRow, FrameSource, is_video
 from dpen_jax.core.identity import fingerprint, media_fingerprint
 from dpen_jax.core.parallel import map_ahead
 from dpen_jax.core.progress import progress_bar
@@ -19,7 +19,7 @@ from dpen_jax.faces.face import LANDMARK_COUNT, Face
 from dpen_jax.faces.networks import load_networks
 from dpen_jax.faces.seats import Seats, survey_sources
 from dpen_jax.faces.tracker import DriverTracker
-from dpen_jax.media.frames import is_video, read_frames, reading_runs
+from dpen_jax.media.frames import read_frames, reading_runs
 from dpen_jax.media.images import UnreadableMedia
 
 # Raise this when a change to face finding moves landmarks, so that nothing cached from them is reused.

@@ -44,8 +44,3 @@ def frame_times(path: PathLike) -> np.ndarray:
             if None not in ticks:
                 return np.round((np.unique(ticks) - min(ticks)) * float(stream.time_base), 6)
     raise UnreadableMedia(f"{path} has no timed video frames. Convert it to MP4.")
-
-
-def nearest_frames(frame_times_s: np.ndarray, times_s: np.ndarray) -> np.ndarray:
-    """For each time, the index of the nearest of the ascending `frame_times_s`."""
-    return np.searchsorted((frame_times_s[1:] + frame_times_s[:-1]) / 2, times_s)

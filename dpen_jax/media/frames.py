@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from dpen_jax.core.frames_table import VIDEO_SUFFIXES, FrameSource
+from dpen_jax.core.frames_table import FrameSource, is_video
 from dpen_jax.media.images import UnreadableMedia, image_size, read_image
 from dpen_jax.media.video import TIME_TOLERANCE_S, VideoFrame, VideoReader, probe_video
 
@@ -14,13 +14,6 @@ _SEEK_BEYOND_S = 5.0
 _MAX_OPEN_VIDEOS = 4
 _IMAGES_IN_RUN = 32
 _VIDEO_FRAMES_IN_RUN = 512
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-
-
-def is_video(source: FrameSource) -> bool:
-    """An image's row may have a time too, so the file's name decides where it can."""
-    path = source.path.lower()
-    return path.endswith(VIDEO_SUFFIXES) or (source.time_s is not None and not path.endswith(IMAGE_SUFFIXES))
 
 
 def frame_size(source: FrameSource) -> tuple[int, int]:

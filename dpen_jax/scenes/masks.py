@@ -7,9 +7,9 @@ from PIL import Image
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
-from dpen_jax.core.frames_table import FrameSource
+from dpen_jax.core.frames_table import FrameSource, is_video
 from dpen_jax.core.sheets import canonical, read_sheet
-from dpen_jax.media.frames import is_video, read_frames
+from dpen_jax.media.frames import read_frames
 from dpen_jax.media.images import UnreadableMedia, check_picture_size, open_media
 
 MAX_CLASS_ID = 2**16 - 1

@@ -81,3 +81,9 @@ def test_a_file_name_that_is_not_utf8_is_named(tmp_path):
     with pytest.raises(UserError, match=r"Zo.*jpg.* is not UTF-8"):
         write_frames_table(tmp_path / "frames.csv", [{"face": tmp_path / os.fsdecode("Zoë.jpg".encode("cp1252"))}])
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("suffix", "order"), [(".MP4", "aabb"), (".h264", "aabb"), (".jpg", "abab")])
+def test_videos_of_any_suffix_play_one_after_another_and_stills_by_time(suffix, order):
+    sources = [FrameSource(name + suffix, time_s) for time_s in (1.0, 0.0) for name in "ba"]
+    assert "".join(source.path[0] for source in sorted(sources, key=lambda source: source.playing_order)) == order

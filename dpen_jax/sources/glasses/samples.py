@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from dpen_jax.media.container import nearest_frames
+from dpen_jax.core.frame_lookup import nearest_frames
 
 # Pupil Labs' advice, also used for any other export with a confidence column.
 MIN_CONFIDENCE = 0.6

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from dpen_jax.core.errors import UserError, missing_extra
+from dpen_jax.core.frame_lookup import nearest_frames
 from dpen_jax.core.progress import progress_bar
-from dpen_jax.media.container import frame_times, nearest_frames
+from dpen_jax.media.container import frame_times
 from dpen_jax.media.video import probe_video
 from dpen_jax.sources.public.walk import Row, folders_with_files, log_left_out
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dpen_jax.core.errors import UserError
-from dpen_jax.core.frames_table import SPLIT_SYNONYMS, SPLITS, UNKNOWN_SUBJECT
+from dpen_jax.core.frames_table import IMAGE_SUFFIXES, SPLIT_SYNONYMS, SPLITS, UNKNOWN_SUBJECT
 from dpen_jax.core.sheets import canonical
 from dpen_jax.core.zones import CABIN_ZONES
-from dpen_jax.media.frames import IMAGE_SUFFIXES
 from dpen_jax.sources.public.walk import Row, folders_with_files, log_left_out
 
 # One name for everyone whom the files do not identify, so that no protocol can claim to hold a driver out.

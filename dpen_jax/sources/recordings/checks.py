@@ -8,8 +8,8 @@ import numpy as np
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
+from dpen_jax.core.frame_lookup import nearest_frames
 from dpen_jax.core.sheets import canonical, read_sheet
-from dpen_jax.media.container import nearest_frames
 from dpen_jax.sources.glasses.columns import points
 from dpen_jax.sources.recordings.listing import RecordingSet, recording_names
 from dpen_jax.sources.recordings.session import Session

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dpen_jax.core.frame_lookup import nearest_frames
 from dpen_jax.media.audio import SOUND_RATE_HZ
-from dpen_jax.media.container import nearest_frames
 from dpen_jax.media.sound_matching import band_signature, match_moments
 from dpen_jax.media.sync import Alignment, NoAlignment, align_sounds, is_audible
 from dpen_jax.sources.recordings.listing import RecordingSet

@@ -8,8 +8,8 @@ import pydantic
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import staged
+from dpen_jax.core.frame_lookup import nearest_frames
 from dpen_jax.core.identity import fingerprint, media_fingerprint
-from dpen_jax.media.container import nearest_frames
 from dpen_jax.sources.glasses.exports import read_gaze_export
 from dpen_jax.sources.glasses.samples import GlassesVideo
 from dpen_jax.sources.glasses.transfer import GazeCarrier, Transfer, Verdict
