@@ -64,17 +64,22 @@ def read_sessions(path: PathLike, settings: Settings) -> tuple[list[Session], li
     if not timed.any():
         raise UserError(f"{path}: time_s is empty. Glances need times: use a video, or a table with face_time_s.")
     notes = [] if timed.all() else [f"Rows with no time_s are left out: {(~timed).sum():,} of {len(sheet):,}."]
-    zone_names, columns = _read_columns(sheet, settings)
     names, session_of_row = _codes(sheet.text("session"))
+    zone_names, columns = _read_columns(sheet, settings)
     order = np.flatnonzero(timed)[np.argsort(session_of_row[timed], kind="stable")]
+    # So that hours of rows are held only once, the columns are sorted one by one, and sessions are views of them.
+    time_s = time_s[order]
+    columns = {name: columns.pop(name)[order] for name in list(columns)}
+    starts = np.flatnonzero(np.diff(session_of_row[order])) + 1
     sessions = []
-    for rows in np.split(order, np.flatnonzero(np.diff(session_of_row[order])) + 1):
-        end_s = _row_ends(sheet, rows, time_s[rows], settings.glances)
-        own = {name: values[rows] for name, values in columns.items()}
-        own["speed_kmh"] = _held(own["speed_kmh"], time_s[rows], _SPEED_HOLDS_S)
+    for part in map(slice, [0, *starts], [*starts, None]):
+        rows = order[part]
+        end_s = _row_ends(sheet, rows, time_s[part], settings.glances)
+        own = {name: values[part] for name, values in columns.items()}
+        own["speed_kmh"][:] = _held(own["speed_kmh"], time_s[part], _SPEED_HOLDS_S)
         if np.isnan(own["scene_time_s"]).all():
-            own["scene_time_s"] = time_s[rows]
-        sessions.append(Session(names[session_of_row[rows[0]]], time_s[rows], end_s, zone_names, **own))
+            own["scene_time_s"][:] = time_s[part]
+        sessions.append(Session(names[session_of_row[rows[0]]], time_s[part], end_s, zone_names, **own))
     lasting = [session for session in sessions if session.length_s.any()]
     if not lasting:
         raise UserError(f"{path} has no session with rows at two different times, so nothing has a length.")

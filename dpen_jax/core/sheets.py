@@ -77,7 +77,7 @@ class Sheet:
         Accents are composed, so that a name pasted from a Mac's folder equals the typed one. `paths` keeps them as
         they are, since disks and buckets tell the two apart.
         """
-        cells = list(self.cells.get(canonical(column), [""] * len(self)))
+        cells = self.cells.get(canonical(column), [""] * len(self))
         clean = {
             cell: _unescape((cell if paths else unicodedata.normalize("NFC", cell)).strip()) for cell in set(cells)
         }
@@ -87,7 +87,7 @@ class Sheet:
         """The column as float64, with NaN for empty cells. Reads decimal commas."""
         cells = self.cells.get(canonical(column), [""] * len(self))
         try:
-            values = np.array([float(cell) if cell else math.nan for cell in cells])
+            values = np.fromiter((float(cell) if cell else math.nan for cell in cells), np.float64, len(self))
         except ValueError:
             values = self._numbers_as_typed(column)
         if np.isinf(values).any():

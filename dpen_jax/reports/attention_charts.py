@@ -53,25 +53,23 @@ def timeline(analysis: Analysis, rules: Sequence[Data], colors: Mapping[str, str
 def gaze_maps(analysis: Analysis, settings: Settings, scene: np.ndarray | None) -> list[tuple[str, str]]:
     """Heat maps of the point on the scene and of the direction, where the track has them, with captions."""
     session, maps = analysis.session, []
-    points_px = np.stack([session.x_px, session.y_px])
-    if (known := ~np.isnan(points_px).any(axis=0)).any():
-        size_px = scene.shape[1::-1] if scene is not None else 1.2 * np.quantile(points_px[:, known], 0.99, axis=1)
+    points_px = session.x_px, session.y_px
+    if (known := ~np.isnan(session.x_px + session.y_px)).any():
+        size_px = scene.shape[1::-1] if scene is not None else [1.2 * np.quantile(px[known], 0.99) for px in points_px]
         with plots.chart(5, 3.1) as figure:
             axis = figure.subplots()
             extent = (0, max(size_px[0], 1), 0, max(size_px[1], 1))
             if scene is not None:
                 axis.imshow(scene, origin="lower", extent=extent)
                 axis.set_axis_off()
-            _draw_heat(axis, points_px[:, known], session.length_s[known], extent)
+            _draw_heat(axis, *points_px, session.length_s, extent)
             axis.set(ylim=(extent[3], 0), xlabel="x (px)", ylabel="y (px)")
             backdrop = "" if scene is None else ", over one frame from the middle of the drive"
             maps.append((plots.chart_uri(figure), f"Time spent at each point of the scene{backdrop}."))
     if center := analysis.road_center:
-        angles_deg = np.stack([session.yaw_deg, session.pitch_deg])
-        known = ~np.isnan(angles_deg).any(axis=0)
         with plots.chart(5, 3.1) as figure:
             axis = figure.subplots()
-            _draw_heat(axis, angles_deg[:, known], session.length_s[known], (-75, 75, -55, 30))
+            _draw_heat(axis, session.yaw_deg, session.pitch_deg, session.length_s, (-75, 75, -55, 30))
             radius_deg = settings.road_center.radius_deg
             axis.add_patch(Circle((center.yaw_deg, center.pitch_deg), radius_deg, fill=False, color=plots.INK))
             axis.set(xlabel="yaw (°), to the driver's right", ylabel="pitch (°), up")
@@ -133,10 +131,13 @@ def _draw_lanes(axis: Axes, lanes: Sequence[Lane], edges_s: np.ndarray) -> None:
     axis.spines[["left", "bottom"]].set_visible(False)
 
 
-def _draw_heat(axis: Axes, points: np.ndarray, weights: np.ndarray, extent: tuple[float, float, float, float]) -> None:
+def _draw_heat(
+    axis: Axes, x: np.ndarray, y: np.ndarray, weights: np.ndarray, extent: tuple[float, float, float, float]
+) -> None:
+    """Points that are unknown or outside `extent` fall in no bin."""
     left, right, bottom, top = extent
     rows = int(np.clip(_HEAT_BINS * (top - bottom) / (right - left), 2, 4 * _HEAT_BINS))
-    heat = np.histogram2d(points[1], points[0], (rows, _HEAT_BINS), [(bottom, top), (left, right)], weights=weights)[0]
+    heat = np.histogram2d(y, x, (rows, _HEAT_BINS), [(bottom, top), (left, right)], weights=weights)[0]
     blurred = cv2.GaussianBlur(heat, (0, 0), _HEAT_SIGMA_BINS, borderType=cv2.BORDER_CONSTANT)
     # The root keeps brief looks visible beside the road centre, which takes most of the time.
     heat = np.sqrt(blurred / (blurred.max() or 1))

@@ -80,6 +80,14 @@ def test_a_lost_face_is_unknown_however_it_is_written(tmp_path, zone, status):
     assert (overall["coverage"], overall["away_s"]) == (0.5, 0)
 
 
+def test_interleaved_sessions_keep_their_own_rows_in_one_copy_of_each_column(saved):
+    lines = ["session,time_s,zone,yaw_deg,speed_kmh", "b,0,forward,1,50", "a,0,forward,2,", "b,,forward,3,"]
+    (b, a), _ = read_sessions(saved("\n".join([*lines, "a,0.1,forward,4,70", "b,0.2,forward,5,"])), SETTINGS)
+    assert (b.name, list(b.scene_time_s), list(b.yaw_deg), list(b.speed_kmh)) == ("b", [0, 0.2], [1, 5], [50, 50])
+    assert (a.name, list(a.scene_time_s), list(a.yaw_deg)) == ("a", [0, 0.1], [2, 4])
+    assert a.yaw_deg.base is b.yaw_deg.base is not None
+
+
 def test_a_speed_once_a_second_holds_but_not_for_ever(tmp_path):
     rows = frames([ROAD, ("lap", 4), ("forward", 10)])
     for row in rows[:211:30]:
