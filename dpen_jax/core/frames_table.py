@@ -22,6 +22,7 @@ SPLITS = ("train", "validation", "test")
 UNKNOWN_SUBJECT = "unknown"
 # The simulator leaves its settings beside the table, under this name.
 SIMULATION_FILE = "simulation.json"
+SIMULATED_NOTE = "These figures are from simulated drives, and do not tell what holds on a road."
 COLUMNS = ("subject", "session", "split", "face", "face_time_s", "scene", "scene_time_s", "x_px", "y_px", "zone")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
@@ -74,10 +75,16 @@ class FramesTable:
 
     @property
     def is_simulated(self) -> bool:
-        return epath.Path(self.path).with_name(SIMULATION_FILE).exists()
+        return from_simulator(self.path, {row.session: row.face.path for row in self.rows}.values())
 
     def error(self, row: FrameRow, problem: str) -> UserError:
         return UserError(f"{self.path}, line {row.line}: {problem}")
+
+
+def from_simulator(sheet_path: PathLike, videos: Iterable[str]) -> bool:
+    """Whether a sheet lies in the simulator's folder, or names local videos in its sessions' folders."""
+    settings_files = {Path(video).parent.parent / SIMULATION_FILE for video in videos if not is_remote(video)}
+    return epath.Path(sheet_path).with_name(SIMULATION_FILE).exists() or any(map(os.path.exists, settings_files))
 
 
 def read_frames_table(path: PathLike) -> FramesTable:

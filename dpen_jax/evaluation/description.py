@@ -67,6 +67,7 @@ def describe(
     if config and not segmenter and not any(extras.text("mask")):
         segmenter = config.evaluation.segmenter
     statistics = identity | {
+        "simulated": frames.is_simulated,
         "protocol": protocol_name(frames, config) if config else "table" if frames.has_splits else None,
         "counts": count_table(frames.rows, splits, extras, points),
         "scenes": _scene_statistics(frames, extras, points, classes, segmenter, max_frames),

@@ -9,7 +9,7 @@ from typing import Any
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, staged
 from dpen_jax.core.frame_lookup import file_key
-from dpen_jax.core.frames_table import FramesTable, read_frames_table
+from dpen_jax.core.frames_table import SIMULATED_NOTE, FramesTable, read_frames_table
 from dpen_jax.evaluation import configurations, gaze, results_folder, zones
 from dpen_jax.evaluation.car_in_front import object_finder
 from dpen_jax.evaluation.examples import gaze_examples, zone_examples
@@ -76,7 +76,7 @@ def evaluate(
             scores.metrics["configurations"] = configurations.analyse_configurations(cells, outcomes, bundle.zones)
         examples = zone_examples(outcomes, bundle)
     if frames.is_simulated:
-        scores.notes.insert(0, "These figures are from simulated drives, and do not tell the accuracy on a road.")
+        scores.notes.insert(0, SIMULATED_NOTE)
     metrics = results_folder.plain(identity | _context(selection, outcomes, bundle, scores) | scores.metrics)
     with contextlib.ExitStack() as drafts:
         # The files appear together, and metrics.json last.

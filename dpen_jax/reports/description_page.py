@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from dpen_jax.core.files import PathLike
+from dpen_jax.core.frames_table import SIMULATED_NOTE
 from dpen_jax.reports.evaluation_charts import short
 from dpen_jax.reports.evaluation_tables import PROTOCOLS
 from dpen_jax.reports.page import percent, write_page
@@ -36,6 +37,7 @@ def write_description_page(path: PathLike, statistics: Statistics, points: np.nd
         "description.html",
         title="What the table holds",
         subtitle=Path(statistics["table"]).name,
+        simulated=statistics["simulated"],
         splits=PROTOCOLS.get(statistics["protocol"], "none"),
         counts=_counts_table(statistics["counts"]),
         gaze_map=_gaze_map(points) if len(points) else None,
@@ -45,6 +47,8 @@ def write_description_page(path: PathLike, statistics: Statistics, points: np.nd
 
 def print_description(statistics: Statistics) -> None:
     _counts_table(statistics["counts"]).print()
+    if statistics["simulated"]:
+        print(SIMULATED_NOTE)
     if scenes := statistics["scenes"]:
         print(_scope(scenes))
         _classes_table(scenes).print()

@@ -12,6 +12,7 @@ import jinja2
 
 from dpen_jax import __version__
 from dpen_jax.core.files import PathLike, staged
+from dpen_jax.core.frames_table import SIMULATED_NOTE
 
 UNKNOWN = "–"
 
@@ -57,5 +58,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent, clock=clock)
-    environment.globals.update(version=__version__, UNKNOWN=UNKNOWN)
+    environment.globals.update(version=__version__, UNKNOWN=UNKNOWN, SIMULATED_NOTE=SIMULATED_NOTE)
     return environment

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dpen_jax.core.files import PathLike
+from dpen_jax.core.frames_table import SIMULATED_NOTE
 from dpen_jax.reports.page import clock, number, percent, write_page
 from dpen_jax.reports.plots import chart, chart_uri, image_uri
 from dpen_jax.reports.tables import Table, counted
@@ -41,6 +42,7 @@ def write_recordings_page(
         "recordings.html",
         title="Data set quality",
         subtitle=f"{counted(len(sessions), 'session')} prepared, {len(report['failures'])} failed",
+        simulated=report["simulated"],
         failures=report["failures"],
         counts=_counts_table(report),
         rejections=_REJECTIONS,
@@ -53,6 +55,8 @@ def write_recordings_page(
 def print_recordings_summary(report: Report) -> None:
     for table in (_counts_table(report), *_check_tables(report)):
         table.print()
+    if report["simulated"]:
+        print(SIMULATED_NOTE)
     for name, session in report["sessions"].items():
         for warning in _warnings(session):
             print(f"{name}: {warning}")

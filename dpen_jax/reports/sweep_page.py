@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from dpen_jax.core.files import PathLike
+from dpen_jax.core.frames_table import SIMULATED_NOTE
 from dpen_jax.core.sheets import sheet_writer
 from dpen_jax.reports.evaluation_charts import short
 from dpen_jax.reports.evaluation_tables import PROTOCOLS, drivers
@@ -30,6 +31,8 @@ _OTHER_FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 def print_comparison(comparison: Comparison) -> None:
     _table(comparison).print()
+    if comparison["simulated"]:
+        print(SIMULATED_NOTE)
     print(_caveat(comparison))
     if comparison["left_out_drivers"]:
         _left_out_table(comparison).print()
@@ -41,6 +44,7 @@ def write_sweep_page(path: PathLike, comparison: Comparison) -> None:
         "sweep.html",
         title=f"Sweep: {comparison['sweep'].replace('_', ' ')}",
         subtitle=f"Test scores on {Path(comparison['table']).name}",
+        simulated=comparison["simulated"],
         comparison=comparison,
         table=_table(comparison),
         caveat=_caveat(comparison),
@@ -74,6 +78,7 @@ def _csv_cells(row: Comparison, comparison: Comparison) -> dict[str, Any]:
         **with_interval("difference", row["difference"], row["difference_interval"]),
         **{key: row[key] for key in _OTHER_FIGURES if key in row},
         comparison["rival"].replace(" ", "_"): row["rival"],
+        "simulated": comparison["simulated"],
     }
 
 

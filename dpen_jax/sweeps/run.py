@@ -65,7 +65,7 @@ def run_sweep(
         raise UserError(f"no run finished. {next(iter(failed.values()))}")
     names = {"task": config.task, "score": SCORE[config.task], "rival": RIVAL[config.task]}
     figures = {"rows": compare(results), "left_out_drivers": left_out_drivers(results), "failed": failed}
-    comparison = plain(identity | names | figures)
+    comparison = plain(identity | {"simulated": table.is_simulated} | names | figures)
     with staged(workdir / JSON) as draft:
         write_json(draft, comparison)
         write_sweep_page(workdir / PAGE, comparison)

@@ -87,3 +87,11 @@ def test_a_file_name_that_is_not_utf8_is_named(tmp_path):
 def test_videos_of_any_suffix_play_one_after_another_and_stills_by_time(suffix, order):
     sources = [FrameSource(name + suffix, time_s) for time_s in (1.0, 0.0) for name in "ba"]
     assert "".join(source.path[0] for source in sorted(sources, key=lambda source: source.playing_order)) == order
+
+
+def test_a_table_is_simulated_wherever_it_lies_if_its_videos_are(tmp_path):
+    (tmp_path / "drives").mkdir()
+    (tmp_path / "drives" / "simulation.json").write_text("{}")
+    assert read(tmp_path / "drives", "a,s,,face.jpg\n").is_simulated
+    assert read(tmp_path, "a,s,,real/s/face.mp4,0\nb,t,,drives/t/face.mp4,0\n").is_simulated
+    assert not read(tmp_path, "a,s,,real/s/face.mp4,0\n").is_simulated

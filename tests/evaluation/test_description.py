@@ -7,6 +7,7 @@ from PIL import Image
 from dpen_jax.core.config import Config, DataConfig
 from dpen_jax.core.errors import UserError
 from dpen_jax.evaluation.description import describe
+from dpen_jax.reports.description_page import print_description
 from tests.evaluation.material import save_table
 from tests.reports.browser import HOSTILE_NAME, open_page
 from tests.scenes.tiny_models import save_segmenter
@@ -55,6 +56,15 @@ def test_counts_and_shares_by_hand(command, table, tmp_path):
     visit = open_page(tmp_path / "statistics.html")
     visit.assert_sound()
     assert ["car", "50.00%", "12.50%", "50.00%"] in visit.rows
+
+
+def test_figures_from_simulated_drives_say_so(table, tmp_path, capsys):
+    for simulated in (False, True):
+        print_description(statistics := describe(table, tmp_path))
+        assert statistics["simulated"] == simulated
+        for text in (capsys.readouterr().out, (tmp_path / "statistics.html").read_text(encoding="utf-8")):
+            assert ("from simulated drives" in text) == simulated
+        table.with_name("simulation.json").write_text("{}")
 
 
 def test_a_config_gives_the_splits(table, tmp_path):

@@ -73,6 +73,7 @@ def test_bad_sessions_are_named_with_their_remedy_in_the_message_and_the_report(
         assert "gone.mp4 does not exist" in text
     assert "&lt;b&gt;one" in page
     assert "<b>one" not in page
+    assert "from simulated drives" not in page
     assert page.count("data:image/jpeg") >= 5
 
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.media.recording import Recording
 from dpen_jax.simulator.run import simulate
 from dpen_jax.simulator.settings import choose_settings
@@ -30,7 +31,7 @@ def report(drive, out, every):
     return json.loads((out / "report.json").read_text())
 
 
-def test_clocks_and_points_are_recovered(drive, tmp_path):
+def test_clocks_and_points_are_recovered_and_marked_as_simulated(drive, tmp_path, capsys):
     scores = report(drive, tmp_path, every=1)
     assert scores["checked_times"]["face"]["max_error_ms"] < 5
     assert scores["checked_times"]["glasses"]["max_error_ms"] < GLASSES_FRAME_MS
@@ -39,6 +40,9 @@ def test_clocks_and_points_are_recovered(drive, tmp_path):
     assert points["mean_error_px"] * to_720p < 12.5
     assert points["kept_fraction"] > 0.9
     assert points["wrongly_labelled"] < 0.05 * points["kept"]
+    assert read_frames_table(tmp_path / "frames.csv").is_simulated
+    for text in (capsys.readouterr().out, (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert "from simulated drives" in text
 
 
 def test_glasses_without_sound_are_aligned_by_picture(drive, tmp_path, monkeypatch):

@@ -40,9 +40,11 @@ def test_a_sweep_resumes_survives_a_failed_run_and_ends_in_one_table(command, mo
     visit = open_page(workdir / "comparison.html")
     visit.assert_sound()
     assert "by_session-seed0 is missing" in visit.text
+    assert "from simulated drives" not in visit.text
     with pytest.raises(UserError, match="--overwrite"):
         sweeps.run_sweep("seeds", config, workdir)
 
+    table.with_name("simulation.json").write_text("{}")
     flags = [f"--config.{name}={value}" for name, value in fields.items()]
     (tmp_path / "base.py").write_text("from dpen_jax.core.config import Config as get_config\n")
     result = command(
@@ -59,3 +61,6 @@ def test_a_sweep_resumes_survives_a_failed_run_and_ends_in_one_table(command, mo
     )
     assert "one driver left out; 2 unseen drivers" in result.stdout
     assert "the table lacks by_session-seed0" in result.stderr
+    for text in (result.stdout, (workdir / "comparison.html").read_text(encoding="utf-8")):
+        assert "from simulated drives" in text
+    assert read_rows(workdir / "comparison.csv")[0]["simulated"] == "True"

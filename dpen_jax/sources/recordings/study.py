@@ -10,7 +10,7 @@ import numpy as np
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, check_output, is_remote, staged
-from dpen_jax.core.frames_table import write_frames_table
+from dpen_jax.core.frames_table import from_simulator, write_frames_table
 from dpen_jax.core.identity import fingerprint
 from dpen_jax.core.parallel import map_ahead
 from dpen_jax.core.progress import progress_bar
@@ -64,6 +64,7 @@ def prepare_recordings(
             draft.touch()
         report: dict[str, Any] = {"sessions": {name: session_quality(session) for name, session in sessions.items()}}
         report |= {"failures": failures} | {name: check.score(filled) for name, check in checks.items()}
+        report["simulated"] = from_simulator(source, (video for each in recordings for video in each.face.chapters))
         with staged(report_file) as draft:
             draft.write_text(json.dumps(report, indent=1), encoding="utf-8")
         write_recordings_page(page, report, dict(zip(filled, map_ahead(contact_sheet, filled.values()), strict=True)))
