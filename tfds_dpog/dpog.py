@@ -15,6 +15,7 @@ from dpen_jax.core.errors import UserError, missing_extra
 from dpen_jax.core.files import is_remote
 from dpen_jax.core.frames_table import SPLITS, FrameRow, FramesTable, read_frames_table
 from dpen_jax.core.identity import table_fingerprint
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.track import Status
 from dpen_jax.faces.crops import Window, window_around
 from dpen_jax.faces.table_faces import FRONT_END_VERSION
@@ -147,4 +148,5 @@ def _report(table: FramesTable, outcomes: Sequence[Outcome]) -> None:
         _log.warning("%s", problem)
     counts = collections.Counter(outcome.status for outcome in outcomes if outcome.status != Status.OK)
     if counts:
-        _log.warning("Of %d rows: %s.", len(outcomes), ", ".join(f"{n} {status}" for status, n in counts.items()))
+        parts = ", ".join(f"{count} {status}" for status, count in counts.items())
+        _log.warning("Of %s: %s.", counted(len(outcomes), "row"), parts)

@@ -22,6 +22,7 @@ from dpen_jax.core.frames_table import (
     read_frames_table,
     resolve_path,
 )
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.protocols import assign_splits, protocol_name
 from dpen_jax.core.sheets import Sheet, read_sheet
@@ -87,7 +88,7 @@ def _points_in_scene(rows: Sequence[FrameRow]) -> Points:
         with contextlib.suppress(UnreadableMedia):
             sizes_px[path] = frame_size(scene)
     if unreadable := scenes.keys() - sizes_px:
-        _log.warning("%d scene files cannot be read, such as %s.", len(unreadable), min(unreadable))
+        _log.warning("%s cannot be read, such as %s.", counted(len(unreadable), "scene file"), min(unreadable))
     points = {}
     for row in rows:
         if row.point_px and row.scene and (size_px := sizes_px.get(row.scene.path)):
@@ -128,7 +129,7 @@ def _scene_statistics(
     if len(problems) == count:
         raise problems[0]
     if problems:
-        _log.warning("%d frames are left out. The first: %s", len(problems), problems[0])
+        _log.warning("Left out %s. The first: %s", counted(len(problems), "frame"), problems[0])
     return {
         "segmenter": segmenter or None,
         "available": len(ordered),

@@ -9,6 +9,7 @@ from scipy.spatial import distance
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.frames_table import FrameRow
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.parallel import map_ahead
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.track import Status
@@ -62,7 +63,7 @@ def score_gaze(
     methods, notes = _own_methods(scored, truth, fitted), []
     if withheld := sum(prediction.track.x_px is None for prediction in scored.predictions):
         notes.append(
-            f"In {withheld:,} frames a track would hold no point, as the gaze seems to leave the scene. "
+            f"In {counted(withheld, 'frame')} a track would hold no point, as the gaze seems to leave the scene. "
             "The model's own point is scored there."
         )
     if find_objects:
@@ -141,7 +142,7 @@ def _cars(scored: Scored, truth: _Truth, find_objects: FindObjects) -> tuple[_An
     cars_px = [car_in_front(found, size_px) for found, size_px in zip(objects, truth.sizes_px, strict=True)]
     points_px = [size_px / 2 if car is None else car for car, size_px in zip(cars_px, truth.sizes_px, strict=True)]
     carless = sum(car is None for car in cars_px)
-    note = f"Car in front found no car in {carless:,} of the {len(scored):,} frames, and answers the centre there."
+    note = f"Car in front found no car in {carless:,} of {counted(len(scored), 'frame')}, and answers the centre there."
     return _Answers(np.array(points_px)), [note] if carless else []
 
 

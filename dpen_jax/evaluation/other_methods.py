@@ -13,6 +13,7 @@ from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.frame_lookup import file_key, nearest_time_s
 from dpen_jax.core.frames_table import FrameRow, FrameSource, FramesTable, frame_sources, is_video, resolve_path
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.sheets import Sheet, canonical, read_sheet
 from dpen_jax.evaluation.scored import MODEL
 
@@ -99,7 +100,7 @@ def _answers_by_row(
 def _match_in_order(sheet: Sheet, table: FramesTable) -> dict[int, int]:
     if len(sheet) != len(table.rows):
         raise UserError(
-            f"{sheet.path} has {len(sheet)} rows and {table.path} has {len(table.rows)}. "
+            f"{sheet.path} has {counted(len(sheet), 'row')} and {table.path} has {len(table.rows):,}. "
             "Give one row for each, or add a face or scene column to match them by."
         )
     for row, session in zip(table.rows, sheet.text("session"), strict=True):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dpen_jax.core.frames_table import FrameRow
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.track import Status
 from dpen_jax.core.zones import ZONE_PRESETS
 from dpen_jax.evaluation import baselines, metrics
@@ -44,7 +45,7 @@ def score_zones(scored: Scored, bundle: Bundle, others: OtherMethods) -> Scores:
     if unknown := sorted({zone for zone in labels if zone and zone not in bundle.zones}):
         notes.append(f"The model has no zone named {', '.join(unknown)}, so those frames count as wrong.")
     if unanswered := table[MODEL]["unanswered"]:
-        notes.append(f"{unanswered:,} of the {len(scored):,} frames have no usable face, and count as wrong.")
+        notes.append(f"Counted as wrong, for want of a usable face: {unanswered:,} of {counted(len(scored), 'frame')}.")
     return Scores(figures, {"correct": (truths == answers[MODEL]).astype(int).tolist()}, notes)
 
 

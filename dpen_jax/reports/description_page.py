@@ -9,11 +9,12 @@ from matplotlib.ticker import PercentFormatter
 
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import SIMULATED_NOTE
+from dpen_jax.core.name_lists import counted
 from dpen_jax.reports.evaluation_charts import short
 from dpen_jax.reports.evaluation_tables import PROTOCOLS
 from dpen_jax.reports.page import percent, write_page
 from dpen_jax.reports.plots import BLUE, RED, chart, chart_uri
-from dpen_jax.reports.tables import Table, counted
+from dpen_jax.reports.tables import Table
 
 Statistics = Mapping[str, Any]
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dpen_jax.core.frames_table import UNKNOWN_SUBJECT
-from dpen_jax.core.name_lists import some_of
+from dpen_jax.core.name_lists import counted, some_of
 from dpen_jax.reports.page import UNKNOWN, number, percent
-from dpen_jax.reports.tables import Table, counted, interval
+from dpen_jax.reports.tables import Table, interval
 
 Metrics = Mapping[str, Any]
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import SIMULATED_NOTE
+from dpen_jax.core.name_lists import counted
 from dpen_jax.reports.page import clock, number, percent, write_page
 from dpen_jax.reports.plots import chart, chart_uri, image_uri
-from dpen_jax.reports.tables import Table, counted
+from dpen_jax.reports.tables import Table
 
 Report = Mapping[str, Any]
 

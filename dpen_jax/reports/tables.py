@@ -29,7 +29,3 @@ class Table:
 
 def interval(bounds: Sequence[float] | None, show: Callable[[float], str]) -> str:
     return f"{show(bounds[0])} to {show(bounds[1])}" if bounds else UNKNOWN
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

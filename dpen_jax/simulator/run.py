@@ -17,6 +17,7 @@ import threadpoolctl
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, check_output, staged
 from dpen_jax.core.frames_table import SIMULATION_FILE, write_frames_table
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.parallel import core_count
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.sheets import sheet_writer
@@ -50,7 +51,7 @@ def simulate(out: PathLike, settings: Settings, *, workers: int | None = None, o
         rows = _record_all(sessions, draft, min(workers or core_count(), len(sessions)))
         _write_tables(draft, sessions, rows)
         (draft / SIMULATION_FILE).write_text(json.dumps(dataclasses.asdict(settings), indent=2) + "\n")
-    _log.info("Wrote %d rows of simulated data to %s", sum(len(r.frames) for r in rows), out / "frames.csv")
+    _log.info("Wrote %s of simulated data to %s", counted(sum(len(r.frames) for r in rows), "row"), out / "frames.csv")
     return out / "frames.csv"
 
 

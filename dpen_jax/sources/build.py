@@ -8,6 +8,7 @@ from pathlib import Path
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, check_output
 from dpen_jax.core.frames_table import write_frames_table
+from dpen_jax.core.name_lists import counted
 from dpen_jax.sources.public.columbia import read_columbia
 from dpen_jax.sources.public.eve import read_eve
 from dpen_jax.sources.public.lbw import read_lbw
@@ -62,7 +63,8 @@ def prepare(
         raise UserError(f"{source} has no usable label. The lines above say what was left out.")
     write_frames_table(table, rows)
     counts = collections.Counter(row.get("zone") or row["split"] for row in rows)
-    _log.info("Wrote %s rows to %s (%s).", f"{len(rows):,}", table, ", ".join(f"{n:,} {k}" for k, n in counts.items()))
+    parts = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    _log.info("Wrote %s to %s (%s).", counted(len(rows), "row"), table, parts)
     return table
 
 

@@ -38,7 +38,7 @@ def table(tmp_path):
 
 
 def test_counts_and_shares_by_hand(command, table, tmp_path):
-    printed = command("dpen_jax.describe", "--table", table, "--out", tmp_path).stdout
+    result = command("dpen_jax.describe", "--table", table, "--out", tmp_path)
     statistics = json.loads((tmp_path / "statistics.json").read_text())
     keys = ("subjects", "sessions", "clips", "frames", "duplicates", "with_point", "with_point_in_scene")
     assert {name: [counts[key] for key in keys] for name, counts in statistics["counts"].items()} == {
@@ -52,7 +52,8 @@ def test_counts_and_shares_by_hand(command, table, tmp_path):
         "car": [0.5, 0.125, 0.5],
         "train": [0, 0, 0],
     }
-    assert "1 more could not be read" in printed
+    assert "1 more could not be read" in result.stdout
+    assert "Left out 1 frame." in result.stderr
     visit = open_page(tmp_path / "statistics.html")
     visit.assert_sound()
     assert ["car", "50.00%", "12.50%", "50.00%"] in visit.rows

@@ -39,7 +39,7 @@ def test_answers_find_their_rows_by_face_by_scene_or_by_order(read_points, text)
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x_px,y_px\n10,20\n", "has 1 rows and .* has 3"),
+        ("x_px,y_px\n10,20\n", "has 1 row and .* has 3"),
         ("session,x_px,y_px\ns,10,20\nt,10,20\ns,10,20\n", "line 3: session is t"),
         ("face,face_time_s,x_px,y_px\nf.mp4,0,10,20\n", "from its own folder"),
         ("face,face_time_s,x_px,y_px\n../f.mp4,0,10,20\n../f.mp4,0,11,20\n", "line 3: .* another answer on line 2"),

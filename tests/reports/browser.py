@@ -20,6 +20,7 @@ _INSPECT = """() => ({
     images: document.images.length,
     broken_images: [...document.images].filter(image => !image.naturalWidth).length,
     overflows: document.documentElement.scrollWidth > window.innerWidth,
+    clipped_tables: [...document.querySelectorAll('.scroll')].filter(box => box.scrollWidth > box.clientWidth).length,
     text: document.body.textContent,
     title: document.title,
     rows: [...document.querySelectorAll('tr')].map(row => [...row.cells].map(cell => cell.textContent.trim())),
@@ -34,6 +35,7 @@ class Visit:
     images: int
     broken_images: int
     overflows: bool
+    clipped_tables: int
     text: str
     title: str
     rows: list[list[str]]

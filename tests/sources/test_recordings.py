@@ -8,8 +8,10 @@ from dpen_jax.core.errors import UserError
 from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.core.sheets import read_sheet
 from dpen_jax.media.video_writer import VideoWriter
+from dpen_jax.reports.recordings_page import write_recordings_page
 from dpen_jax.sources.build import prepare
 from dpen_jax.sources.recordings import session
+from tests.reports.browser import open_page
 from tests.sources import studies
 
 HEADER = "subject,session,face,scene,glasses,gaze"
@@ -75,6 +77,15 @@ def test_bad_sessions_are_named_with_their_remedy_in_the_message_and_the_report(
     assert "<b>one" not in page
     assert "from simulated drives" not in page
     assert page.count("data:image/jpeg") >= 5
+
+
+def test_the_reports_tables_fit_a_small_window_with_a_long_name(prepared, tmp_path):
+    report = json.loads((prepared[0] / "report.json").read_text())
+    report["sessions"] = {"participant_007/motorway_2019_03_14_morning": report["sessions"]["007/<b>one"]}
+    write_recordings_page(tmp_path / "report.html", report, {})
+    visit = open_page(tmp_path / "report.html", width_px=1000)
+    visit.assert_sound()
+    assert not visit.clipped_tables
 
 
 def test_a_rerun_reuses_the_work_and_applies_exclusions_and_checks(study, resumed):
