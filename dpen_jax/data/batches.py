@@ -9,18 +9,24 @@ import jax
 import numpy as np
 
 from dpen_jax.core.parallel import core_count
+from dpen_jax.data.device_cache import DeviceCache
 from dpen_jax.data.examples import Examples
 from dpen_jax.data.sample_cache import SampleCache
+from dpen_jax.models.preprocessing import Sample
 
 # {"inputs": {...}, "labels": {...}}
 Batch = dict[str, dict[str, Any]]
 _MAX_THREADS = 16
+# Loaded ahead, in use, or on their way into a cache.
+BATCHES_AT_ONCE = 2 * _MAX_THREADS + 8
 
 
 class Batches:
     """Each process loads only the rows of a batch that its own devices hold."""
 
-    def __init__(self, examples: Examples, cache: SampleCache, size: int, sharding: jax.sharding.Sharding) -> None:
+    def __init__(
+        self, examples: Examples, cache: SampleCache | DeviceCache, size: int, sharding: jax.sharding.Sharding
+    ) -> None:
         self._examples, self._cache, self._size, self._sharding = examples, cache, size, sharding
         spans = sharding.addressable_devices_indices_map((size,)).values()
         self._own = sorted({position for span in spans for position in range(size)[span[0]]})  # type: ignore[index]
@@ -56,6 +62,11 @@ class Batches:
             "labels": {name: np.take(values, positions, axis=0) for name, values in self._examples.labels.items()},
         }
         return jax.make_array_from_process_local_data(self._sharding, local)
+
+
+def batch_shapes(examples: Examples, blank: Sample, size: int) -> Batch:
+    row = {"inputs": blank, "labels": {name: values[0] for name, values in examples.labels.items()}}
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((size, *x.shape), x.dtype), row)
 
 
 def _prefetched(steps: range, load: Callable[[int], Batch]) -> Iterator[Batch]:

@@ -1,5 +1,6 @@
 """Decodes each record once. JPEG decoding cannot keep up with an accelerator; copying decoded samples can."""
 
+import math
 import os
 import shutil
 import socket
@@ -7,13 +8,29 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import jax
 import numpy as np
 import psutil
 
 from dpen_jax.core import hosts
 from dpen_jax.core.config import DataConfig
+from dpen_jax.data.device_cache import DeviceCache
 from dpen_jax.data.records import Records
 from dpen_jax.models.preprocessing import Sample
+
+
+def choose_cache(
+    records: Records,
+    rows: Sequence[int],
+    config: DataConfig,
+    sharding: jax.sharding.Sharding,
+    spare_device_bytes: float,
+) -> "SampleCache | DeviceCache":
+    """The device's memory if all the rows fit there, and the config names no other place."""
+    budget = min(spare_device_bytes, math.inf if config.cache_gib is None else config.cache_gib * 2**30)
+    if not config.cache_dir and len(rows) * _sample_bytes(records) <= budget:
+        return DeviceCache(records, rows, sharding)
+    return SampleCache(records, rows, config)
 
 
 class SampleCache:
@@ -22,8 +39,7 @@ class SampleCache:
     def __init__(self, records: Records, rows: Sequence[int], config: DataConfig) -> None:
         self._records = records
         self._blank = records.preprocessing.blank_sample()
-        sample_bytes = sum(array.nbytes for array in self._blank.values())
-        capacity = min(len(rows), int(_budget_bytes(config) // sample_bytes))
+        capacity = min(len(rows), int(_budget_bytes(config) // _sample_bytes(records)))
         self._slots = {row: slot for slot, row in enumerate(rows[:capacity])}
         self._filled = np.zeros(capacity, bool)
         self._arrays = {name: _allocate(capacity, blank, config.cache_dir) for name, blank in self._blank.items()}
@@ -45,6 +61,10 @@ class SampleCache:
                 self._arrays[name][slot] = value
             self._filled[slot] = True
         return {name: array[slot] for name, array in self._arrays.items()}
+
+
+def _sample_bytes(records: Records) -> int:
+    return sum(array.nbytes for array in records.preprocessing.blank_sample().values())
 
 
 def _budget_bytes(config: DataConfig) -> float:

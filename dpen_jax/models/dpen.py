@@ -23,8 +23,8 @@ class CameraCalibration(nnx.Module):
         self.extra_stage = stage(self.trunk.outputs, self.trunk.outputs, config.blocks[-1], 2, layers)
         self.output = layers.dense(self.trunk.outputs, CALIBRATION_SIZE)
 
-    def __call__(self, images: Images) -> Float[Array, "batch 8"]:
-        pooled = self.extra_stage(self.trunk(images)).mean(axis=(1, 2))
+    def __call__(self, frame: Images, scene: Images) -> Float[Array, "batch 8"]:
+        pooled = self.trunk(frame, scene, then=self.extra_stage.layers).mean(axis=(1, 2))
         vector = full_precision(self.output(pooled))
         return vector * jax.lax.rsqrt(jnp.maximum(jnp.sum(vector**2, axis=1, keepdims=True), 1e-24))
 
@@ -52,8 +52,8 @@ class GazeRegression(nnx.Module):
             layers.output_dense(config.hidden, 2),
         )
 
-    def __call__(self, images: Images, calibration: Array | None, key: Array | None) -> Float[Array, "batch 2"]:
-        features = self.trunk(images, calibration)
+    def __call__(self, pictures: list[Images], calibration: Array | None, key: Array | None) -> Float[Array, "batch 2"]:
+        features = self.trunk(*pictures, constants=calibration)
         weighted = self.dropout(nnx.relu(features * self.spatial_weighting(features)), rngs=key)
         return self.head(weighted.reshape(weighted.shape[0], -1))
 
@@ -68,9 +68,9 @@ class DPEN(nnx.Module):
         self.regression = GazeRegression(len(self.regression_views), config, layers)
 
     def __call__(self, inputs: Mapping[str, Array], dropout_key: Array | None = None) -> dict[str, Array]:
-        def stack(*views: str) -> Images:
-            return jnp.concatenate([enlarge(to_unit_range(inputs[v], self.dtype), self.image_size) for v in views], -1)
+        def pictures(*views: str) -> list[Images]:
+            return [enlarge(to_unit_range(inputs[view], self.dtype), self.image_size) for view in views]
 
-        outputs = {"calibration": self.calibration(stack("frame", "scene"))} if self.calibration else {}
-        from_centre = self.regression(stack(*self.regression_views), outputs.get("calibration"), dropout_key)
+        outputs = {"calibration": self.calibration(*pictures("frame", "scene"))} if self.calibration else {}
+        from_centre = self.regression(pictures(*self.regression_views), outputs.get("calibration"), dropout_key)
         return {"point": 0.5 + 0.5 * from_centre, **outputs}

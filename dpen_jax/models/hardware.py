@@ -10,6 +10,8 @@ import jax.numpy as jnp
 
 from dpen_jax.core.files import cache_dir
 
+# Pallas's interface for GPUs changes from release to release.
+OLDEST_JAX_FOR_KERNELS = (0, 11, 2)
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
@@ -18,6 +20,18 @@ def compute_dtype(precision: str = "auto") -> Any:
     if precision == "auto":
         precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
     return jnp.dtype(precision)
+
+
+def hopper_multiprocessors() -> int:
+    """How many each GPU has, if our kernels can run on it, and else 0."""
+    device = jax.local_devices()[0]
+    suits = getattr(device, "compute_capability", None) == "9.0" and jax.__version_info__ >= OLDEST_JAX_FOR_KERNELS
+    return device.core_count if suits else 0
+
+
+def device_memory_bytes() -> int:
+    """What JAX may use of an accelerator's memory. 0 on a CPU."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
 
 
 def keep_compiled_programs(folder: str = "") -> None:
@@ -34,8 +48,19 @@ def reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def training_options() -> dict[str, Any]:
+    if jax.default_backend() != "gpu":
+        return {}
+    return {
+        # One CUDA graph for the whole program, in which kernels that do not depend on each other overlap.
+        "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONVOLUTION",
+        # Merging the two eyes' products costs more in copies than it saves.
+        "xla_gpu_dot_merger_threshold_mb": 0,
+    }
+
+
 def inference_options() -> dict[str, Any]:
     """On CPUs, XLA fuses whole chains of layers into a mean or a product, and they then run several times slower."""
     if jax.default_backend() != "cpu":
-        return {}
+        return training_options()
     return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}

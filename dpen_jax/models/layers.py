@@ -37,6 +37,8 @@ class Layers:
 
     stem_class: type[Stem] = Stem
     norm_class: type[nnx.BatchNorm] = nnx.BatchNorm
+    # Runs a whole ResNet in place of its layers, on the inputs that it suits.
+    fused_trunk: Any = None
 
     def __init__(self, dtype: Any = jnp.float32, seed: int | None = 0) -> None:
         self.dtype = dtype

@@ -11,7 +11,11 @@ def enlarge(images: Images, size: int) -> Images:
         return images
     centres = (jnp.arange(size) + 0.5) / size
     weights = _weights(centres, images.shape[1]).astype(images.dtype)
-    return jnp.einsum("yh,xw,bhwc->byxc", weights, weights, images)
+    # With the batch last, neither product needs its operand rearranged.
+    across = jnp.einsum(
+        "hxw,hwcb->hxcb", jnp.broadcast_to(weights, (images.shape[1], *weights.shape)), images.transpose(1, 2, 3, 0)
+    )
+    return jnp.tensordot(weights, across, axes=1).transpose(3, 0, 1, 2)
 
 
 def resample(images: Images, ys: Float[Array, "batch rows"], xs: Float[Array, "batch columns"]) -> Images:

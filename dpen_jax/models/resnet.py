@@ -1,7 +1,9 @@
 """Residual trunks (He et al., 2016), laid out like torchvision's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -12,7 +14,7 @@ class Block(nnx.Module):
     """Two 3x3 convolutions, or ResNet-50's bottleneck of three, beside a shortcut."""
 
     def __init__(self, inputs: int, width: int, stride: int, layers: Layers, bottleneck: bool = False) -> None:
-        self.outputs = 4 * width if bottleneck else width
+        self.outputs, self.stride = 4 * width if bottleneck else width, stride
         if bottleneck:
             shapes = [(inputs, width, 1, 1), (width, width, 3, stride), (width, self.outputs, 1, 1)]
         else:
@@ -48,7 +50,7 @@ class ResNet(nnx.Module):
         planes: int = 0,
         bottleneck: bool = False,
     ) -> None:
-        self.pictures = pictures
+        self.pictures, self.fused = pictures, layers.fused_trunk
         self.stem = layers.stem(3 * pictures + planes, width)
         self.stages: nnx.List = nnx.List([])
         self.outputs = width
@@ -56,10 +58,16 @@ class ResNet(nnx.Module):
             self.stages.append(stage(self.outputs, width << index, count, 2 if index else 1, layers, bottleneck))
             self.outputs = self.stages[-1].layers[-1].outputs
 
-    def __call__(self, images: Images, constants: Float[Array, "batch planes"] | None = None) -> Images:
-        x = self.stem(images, constants)
-        for blocks in self.stages:
-            x = blocks(x)
+    def __call__(
+        self, *pictures: Images, constants: Float[Array, "batch planes"] | None = None, then: Iterable[Any] = ()
+    ) -> Images:
+        """`then` are blocks that follow the last stage."""
+        blocks = [*(block for stage in self.stages for block in stage.layers), *then]
+        if self.fused and self.fused.suits(self.stem, pictures[0].shape):
+            return self.fused(self.stem, blocks, pictures, constants)
+        x = self.stem(jnp.concatenate(pictures, axis=-1), constants)
+        for block in blocks:
+            x = block(x)
         return x
 
     def map_size(self, image_size: int) -> int:

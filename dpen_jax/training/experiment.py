@@ -10,10 +10,10 @@ import numpy as np
 from dpen_jax.core.config import Config
 from dpen_jax.core.frames_table import FramesTable
 from dpen_jax.core.protocols import assign_splits, protocol_name
-from dpen_jax.data.batches import Batches
+from dpen_jax.data.batches import Batches, batch_shapes
 from dpen_jax.data.examples import check_labels, select_examples, zone_names
 from dpen_jax.data.records import Records
-from dpen_jax.data.sample_cache import SampleCache
+from dpen_jax.data.sample_cache import choose_cache
 from dpen_jax.models.preprocessing import Preprocessing
 from dpen_jax.training.mesh import by_row, data_mesh
 from dpen_jax.training.step import Trainer, TrainState
@@ -37,9 +37,6 @@ class Experiment:
         self.records = Records(table, preprocessing, config.data.records_dir)
         self.training = select_examples("train", training, self.records, config, self.zones)
         self.validation = select_examples("validation", validation, self.records, config, self.zones)
-        cache = SampleCache(self.records, [r.index for r in (*self.training.rows, *self.validation.rows)], config.data)
-        self.training_batches = Batches(self.training, cache, batch_size, by_row(mesh))
-        self._validation_batches = Batches(self.validation, cache, batch_size, by_row(mesh))
 
         epoch = self.training.epoch()
         self.total_steps = config.train.steps or math.ceil(config.train.epochs * len(epoch) / batch_size)
@@ -49,6 +46,14 @@ class Experiment:
         self.task = make_task(config, np.array([zone_counts[zone] for zone in self.zones]))
         self.trainer = Trainer(config, self.task, len(self.zones), self.total_steps, mesh)
         self._warn_of_little_data()
+
+        rows = [row.index for row in (*self.training.rows, *self.validation.rows)]
+        spare_bytes = self.trainer.spare_device_bytes(
+            batch_shapes(self.training, preprocessing.blank_sample(), batch_size)
+        )
+        cache = choose_cache(self.records, rows, config.data, by_row(mesh), spare_bytes)
+        self.training_batches = Batches(self.training, cache, batch_size, by_row(mesh))
+        self._validation_batches = Batches(self.validation, cache, batch_size, by_row(mesh))
 
     def validation_outputs(self, state: TrainState) -> dict[str, np.ndarray]:
         weights = state.parameters | state.statistics

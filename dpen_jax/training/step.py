@@ -11,13 +11,14 @@ from jax.sharding import Mesh
 
 from dpen_jax.core.config import Config, TrainConfig
 from dpen_jax.data.augment import augment
-from dpen_jax.data.batches import Batch
+from dpen_jax.data.batches import BATCHES_AT_ONCE, Batch
 from dpen_jax.models.fast import FastLayers
 from dpen_jax.models.fast.split_dense import SplitKernel, by_column
-from dpen_jax.models.hardware import compute_dtype
+from dpen_jax.models.hardware import compute_dtype, device_memory_bytes, training_options
 from dpen_jax.models.networks import NetworkFunction, Weights, build_network, named_arrays
 from dpen_jax.training.mesh import by_row, replicated
 from dpen_jax.training.tasks import Task
+from dpen_jax.training.traced_programs import traced_once
 
 _WARM_UP_SHARE = 0.05
 
@@ -39,7 +40,7 @@ class Trainer:
         self._config, self._task, self.mesh = config, task, mesh
         platform = jax.default_backend()
         dtype = compute_dtype(config.train.precision)
-        layers = FastLayers(dtype, None, platform, mesh if config.train.shard_dense else None)
+        layers = FastLayers(dtype, None, platform, mesh, config.train.shard_dense)
         network = build_network(config.model, zone_count, layers)
         self._training, self._inference = (NetworkFunction(network, training) for training in (True, False))
         self._optimizer = _optimizer(config.train, total_steps)
@@ -53,13 +54,37 @@ class Trainer:
             lambda x, s: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=s), shapes, shardings
         )
         self._start = jax.jit(self._fresh_state, out_shardings=shardings, donate_argnums=(0, 1))
-        self.step = jax.jit(
+        self._flat_step, infer = self._step_to_arrays, self._infer
+        if layers.fused_trunk and mesh.size == 1:
+            # Lowering its kernels takes longer than all the rest of starting up.
+            optimizer = config.train.model_dump(include={"learning_rate", "schedule", "weight_decay"})
+            horizon = config.train.schedule != "constant" and total_steps
+            identity = (config.model, config.augment, task, optimizer, horizon)
+            self._flat_step, infer = traced_once(self._flat_step, identity), traced_once(infer, config.model)
+        # An argument, so that runs with several seeds share one compiled program.
+        self.seed = jax.make_array_from_callback((), replicated(mesh), lambda _: np.int32(config.seed))
+        self.program = jax.jit(
             self._step,
-            in_shardings=(shardings, by_row(mesh), by_row(mesh)),
+            in_shardings=(shardings, by_row(mesh), by_row(mesh), replicated(mesh)),
             out_shardings=(shardings, replicated(mesh)),
             donate_argnums=0,
+            compiler_options=training_options(),
         )
-        self.infer = jax.jit(self._infer, out_shardings=replicated(mesh))
+        self.infer = jax.jit(infer, out_shardings=replicated(mesh), compiler_options=training_options())
+
+    def step(self, state: TrainState, batch: Batch, stop: jax.Array) -> tuple[TrainState, dict[str, jax.Array]]:
+        return self.program(state, batch, stop, self.seed)
+
+    def spare_device_bytes(self, batch: Batch) -> float:
+        """What training on batches of these shapes leaves free on a lone accelerator. Else 0."""
+        if self.mesh.size > 1 or not (limit := device_memory_bytes()):
+            return 0
+        batch = jax.tree.map(lambda x: x.update(sharding=by_row(self.mesh)), batch)
+        lowered = self.program.lower(self.abstract_state, batch, self.stop_flags(False), self.seed)
+        needs: Any = lowered.compile().memory_analysis()
+        batch_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(batch))
+        # A second state is there while the best checkpoint is restored.
+        return 0.9 * limit - needs.temp_size_in_bytes - 2 * needs.argument_size_in_bytes - BATCHES_AT_ONCE * batch_bytes
 
     def start(self, weights: Weights) -> TrainState:
         """The state at step 0. Every host must pass the same weights."""
@@ -78,8 +103,14 @@ class Trainer:
     def _fresh_state(self, parameters: Weights, statistics: Weights) -> TrainState:
         return TrainState(jnp.zeros((), jnp.int32), parameters, statistics, self._optimizer.init(parameters))
 
-    def _step(self, state: TrainState, batch: Batch, stop: jax.Array) -> tuple[TrainState, dict[str, jax.Array]]:
-        key = jax.random.fold_in(jax.random.key(self._config.seed), state.step)
+    def _step(self, state: TrainState, *arguments: Any) -> tuple[TrainState, dict[str, jax.Array]]:
+        arrays, measures = self._flat_step(state, *arguments)
+        return jax.tree.unflatten(jax.tree.structure(state), arrays), measures
+
+    def _step_to_arrays(
+        self, state: TrainState, batch: Batch, stop: jax.Array, seed: jax.Array
+    ) -> tuple[list[jax.Array], dict[str, jax.Array]]:
+        key = jax.random.fold_in(jax.random.key(seed), state.step)
         augment_key, dropout_key, task_key = jax.random.split(key, 3)
         batch = augment(batch, augment_key, self._config.augment)
 
@@ -91,14 +122,22 @@ class Trainer:
         (loss, (measures, statistics)), gradients = jax.value_and_grad(objective, has_aux=True)(state.parameters)
         updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.parameters)
         proposed = TrainState(state.step, optax.apply_updates(state.parameters, updates), statistics, optimizer)
-        gradient_norm = optax.tree.norm(gradients)
-        finite = jnp.isfinite(loss + gradient_norm + optax.tree.sum(statistics))
+        gradient_norm = optax.tree.norm(_vectors_joined(gradients))
+        finite = jnp.isfinite(loss + gradient_norm + optax.tree.sum(_vectors_joined(statistics)))
         state = optax.tree.where(finite, proposed, state)._replace(step=state.step + 1)
-        return state, {"loss": loss, **measures, "gradient_norm": gradient_norm, "finite": finite, "stop": stop.any()}
+        measures |= {"loss": loss, "gradient_norm": gradient_norm, "finite": finite, "stop": stop.any()}
+        return jax.tree.leaves(state), measures
 
     def _infer(self, weights: Weights, inputs: dict[str, jax.Array]) -> dict[str, jax.Array]:
         outputs, _ = self._inference(weights, inputs)
         return {name: value for name, value in outputs.items() if name != "activation_maps"}
+
+
+def _vectors_joined(arrays: Weights) -> list[jax.Array]:
+    """For sums over all the arrays: on a GPU, starting a sum for each short vector costs more than doing it."""
+    vectors = [array for array in arrays.values() if array.ndim == 1]
+    joined = [jax.lax.optimization_barrier(jnp.concatenate(vectors))] if vectors else []
+    return joined + [array for array in arrays.values() if array.ndim > 1]
 
 
 def _optimizer(config: TrainConfig, total_steps: int) -> optax.GradientTransformation:

@@ -1,5 +1,6 @@
 """All that differs between learning a point of gaze and learning a zone: the loss, and the validation score."""
 
+import dataclasses
 from collections.abc import Mapping
 
 import jax
@@ -17,9 +18,9 @@ from dpen_jax.training.losses import length, less_session_mean, sample_triplets,
 Arrays = Mapping[str, Array]
 
 
+@dataclasses.dataclass(frozen=True)
 class GazeTask:
-    def __init__(self, config: LossConfig) -> None:
-        self._config = config
+    _config: LossConfig
 
     def loss(self, outputs: Arrays, labels: Arrays, key: Array) -> tuple[Array, dict[str, Array]]:
         size_px = labels["scene_size_px"]
@@ -57,16 +58,16 @@ class GazeTask:
         return figures["error_px"], figures
 
 
+@dataclasses.dataclass(frozen=True)
 class ZoneTask:
-    def __init__(self, config: LossConfig, zone_counts: np.ndarray) -> None:
-        self._smoothing = config.label_smoothing
-        balanced = zone_counts.mean() / np.maximum(zone_counts, 1)
-        self._zone_weights = (balanced if config.weigh_zones else np.ones_like(balanced)).astype(np.float32)
+    _smoothing: float
+    _zone_weights: tuple[float, ...]
 
     def loss(self, outputs: Arrays, labels: Arrays, key: Array) -> tuple[Array, dict[str, Array]]:
         logits, truth = outputs["logits"], jax.nn.one_hot(labels["zone"], len(self._zone_weights))
         loss = optax.softmax_cross_entropy(logits, optax.smooth_labels(truth, self._smoothing))
-        return jnp.mean(loss * (truth @ self._zone_weights)), {"accuracy": jnp.mean(logits.argmax(1) == labels["zone"])}
+        weights = truth @ np.array(self._zone_weights, np.float32)
+        return jnp.mean(loss * weights), {"accuracy": jnp.mean(logits.argmax(1) == labels["zone"])}
 
     def validate(self, outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[float, dict[str, float]]:
         counts = confusion_matrix(examples.labels["zone"], outputs["logits"].argmax(axis=1), len(self._zone_weights))
@@ -78,7 +79,10 @@ Task = GazeTask | ZoneTask
 
 
 def make_task(config: Config, zone_counts: np.ndarray) -> Task:
-    return GazeTask(config.loss) if config.task == "gaze" else ZoneTask(config.loss, zone_counts)
+    if config.task == "gaze":
+        return GazeTask(config.loss)
+    weights = zone_counts.mean() / np.maximum(zone_counts, 1) if config.loss.weigh_zones else np.ones(len(zone_counts))
+    return ZoneTask(config.loss.label_smoothing, tuple(weights.tolist()))
 
 
 def _gaze_errors_px(outputs: Mapping[str, np.ndarray], examples: Examples) -> tuple[np.ndarray, np.ndarray]:

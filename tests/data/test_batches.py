@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from dpen_jax.core.frames_table import read_frames_table
+from dpen_jax.data.device_cache import DeviceCache
 from dpen_jax.faces.table_faces import find_table_faces
 from dpen_jax.media.images import read_image
 from dpen_jax.training.experiment import Experiment
@@ -34,6 +35,21 @@ def test_batches_are_the_same_however_they_are_cached(cache, drawn_table, tmp_pa
         "file": {"data__cache_dir": str(tmp_path)},
     }
     np.testing.assert_equal(batches(drawn_table, **settings[cache]), batches(drawn_table))
+
+
+@pytest.mark.parametrize(
+    ("memory_bytes", "settings", "on_device"),
+    [(1e9, {}, True), (1e6, {}, False), (1e9, {"data__cache_gib": 4e-5}, False)],
+)
+def test_the_device_keeps_the_samples_if_they_all_fit(memory_bytes, settings, on_device, drawn_table, monkeypatch):
+    from_host = batches(drawn_table)
+    monkeypatch.setattr("dpen_jax.training.step.device_memory_bytes", lambda: memory_bytes)
+    ours = experiment(drawn_table, **settings)
+    assert isinstance(ours.training_batches._cache, DeviceCache) == on_device
+    np.testing.assert_equal(jax.device_get(list(ours.training_batches.shuffled(0, range(8)))), from_host)
+    monkeypatch.setattr(ours.records, "sample", None)
+    if on_device:
+        np.testing.assert_equal(jax.device_get(list(ours.training_batches.shuffled(0, range(8)))), from_host)
 
 
 @pytest.mark.parametrize("name", ["dpen_small", "dpen_plus_small", "zones_small"])

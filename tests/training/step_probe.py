@@ -23,10 +23,10 @@ if __name__ == "__main__":
     trainer = Trainer(config, make_task(config, np.ones(0)), 0, 10, mesh)
     state, stop = trainer.start(starting_weights(config, ())), trainer.stop_flags(False)
     batch = jax.device_put(random_batch(config, 16, seed=0), by_row(mesh))
-    step = trainer.step.lower(state, batch, stop).compile()
+    step = trainer.program.lower(state, batch, stop, trainer.seed).compile()
     measures = []
     for _ in range(3):
-        state, latest = step(state, batch, stop)
+        state, latest = step(state, batch, stop, trainer.seed)
         measures.append([float(latest[name]) for name in ("loss", "triplet_loss", "gradient_norm")])
     collectives = re.findall(r"= (.*?) (?:all-reduce|all-gather|all-to-all|reduce-scatter)\(", step.as_text())
     kernel = state.parameters["regression.head.layers.0.kernel"]

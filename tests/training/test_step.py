@@ -28,7 +28,7 @@ def test_the_papers_step_lowers_for_accelerators(platform, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu" if platform == "cuda" else platform)
     trainer = Trainer(config, make_task(config, np.ones(0)), 0, 100, mesh)
     batch = jax.tree.map(lambda x: jax.ShapeDtypeStruct((256, *x.shape[1:]), x.dtype), random_batch(config, 1, seed=0))
-    traced = trainer.step.trace(trainer.abstract_state, batch, trainer.stop_flags(False))
+    traced = trainer.program.trace(trainer.abstract_state, batch, trainer.stop_flags(False), trainer.seed)
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     convolutions = [line for line in text.splitlines() if "stablehlo.convolution" in line]
     assert len(convolutions) > 100

@@ -2,22 +2,32 @@
 
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 from flax import nnx
+from jax.sharding import Mesh
 
 from dpen_jax.models.fast.batch_norm import FastBatchNorm
 from dpen_jax.models.fast.max_pool import max_pool
 from dpen_jax.models.fast.split_dense import SplitDense
 from dpen_jax.models.fast.stem import BlockedStem, FoldedStem, PoolFirstStem
+from dpen_jax.models.hardware import hopper_multiprocessors
 from dpen_jax.models.layers import Layers
 
 
 class FastLayers(Layers):
     """The rewrites that suit a platform. With a mesh, wide dense layers are split over its devices."""
 
-    def __init__(self, dtype: Any, seed: int | None, platform: str, mesh: jax.sharding.Mesh | None = None) -> None:
+    def __init__(
+        self, dtype: Any, seed: int | None, platform: str, mesh: Mesh | None = None, shard_dense: bool = True
+    ) -> None:
         super().__init__(dtype, seed)
-        self._mesh = mesh
+        self._mesh = mesh if shard_dense else None
+        if platform == "gpu" and dtype == jnp.bfloat16 and (multiprocessors := hopper_multiprocessors()):
+            # Pallas takes a while to import.
+            from dpen_jax.models.fast.hopper.products import Gpus
+            from dpen_jax.models.fast.hopper.trunk import FusedTrunk
+
+            self.fused_trunk = FusedTrunk(Gpus(multiprocessors, mesh))
         if platform == "tpu":
             # Nothing has been timed on a TPU, so it gets only the rewrite that removes arithmetic.
             self.stem_class = FoldedStem

@@ -62,7 +62,7 @@ def _convolve(
     if constants is None:
         return y
     # A constant plane contributes its value times the sum of the taps that fall inside the image.
-    rows, columns = (_taps_inside(side).astype(kernel.dtype) for side in images.shape[1:3])
+    rows, columns = (taps_inside(side).astype(kernel.dtype) for side in images.shape[1:3])
 
     def summed(taps: Float[Array, "count 7 7 outputs"]) -> Images:
         return jnp.einsum("hi,niwo->nhwo", rows, jnp.einsum("wj,nijo->niwo", columns, taps))
@@ -74,7 +74,7 @@ def _convolve(
     return y + jnp.tensordot(constants, summed(taps), axes=1)
 
 
-def _taps_inside(side: int) -> np.ndarray:
+def taps_inside(side: int) -> np.ndarray:
     taps = np.arange(0, side, 2)[:, None] + np.arange(-3, 4)
     return (taps >= 0) & (taps < side)
 

@@ -1,0 +1,132 @@
+"""A ResNet's own weights, run through the fused convolutions."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.experimental.layout import Layout, with_layout_constraint
+from jaxtyping import Array
+
+from dpen_jax.models.fast.batch_norm import remember
+from dpen_jax.models.fast.hopper.fused import Convolved, Pending, convolve_map, convolve_pending
+from dpen_jax.models.fast.hopper.products import Gpus, Map, convolve
+from dpen_jax.models.fast.hopper.schedule import TILE
+from dpen_jax.models.fast.hopper.tiling import Tiling
+from dpen_jax.models.fast.max_pool import max_pool
+from dpen_jax.models.fast.stem import taps_inside
+from dpen_jax.models.layers import Images, Stem
+from dpen_jax.models.resnet import Block
+
+
+@dataclasses.dataclass(frozen=True)
+class FusedTrunk:
+    gpus: Gpus
+
+    def suits(self, stem: Stem, shape: tuple[int, ...]) -> bool:
+        batch, height, width, _ = shape
+        whole_tasks = batch % (self.gpus.columns * self.gpus.count) == 0
+        return whole_tasks and stem.conv.out_features == TILE and height % 4 == width % 16 == 0
+
+    def __call__(
+        self, stem: Stem, blocks: Sequence[Block], pictures: Sequence[Images], constants: Array | None
+    ) -> Images:
+        pending = self._stem(stem, pictures, constants)
+        if stem.norm.use_running_average:
+            x = pending.compute()
+            for block in blocks:
+                x = self._trained_block(block, x)
+        else:
+            for block in blocks:
+                pending = self._learning_block(block, pending)
+            x = pending.compute()
+        # Left free, XLA would carry the map on in float32.
+        return jax.lax.optimization_barrier(x).transpose(3, 0, 1, 2)
+
+    def _stem(self, stem: Stem, pictures: Sequence[Images], constants: Array | None) -> Pending:
+        """As `PoolFirstStem`."""
+        x = jnp.concatenate([batch_last(picture) for picture in pictures], axis=2)
+        height, width, channels, _ = x.shape
+        # Tiles must start at a multiple of 8 rows.
+        spare = channels % 2
+        x = jnp.pad(x, ((0, 0), (3, 5), (0, spare), (0, 0)))
+        sign = jnp.where(stem.norm.scale[...] < 0, -1, 1)  # type: ignore[index]
+        kernel, planes, pixels = stem.conv.kernel[...] * sign, None, None
+        if constants is not None:
+            # Pixels whose taps are all inside the image, or equally far outside, share one value.
+            (rows, ys), (columns, xs) = (
+                np.unique(taps_inside(n), axis=0, return_inverse=True) for n in (height, width)
+            )
+            table = jnp.einsum("hi,wj,ijeo->hwoe", rows.astype(np.float32), columns, kernel[:, :, channels:])
+            planes = table.astype(x.dtype) @ constants.astype(x.dtype).T
+            pixels = tuple((ys[:, None] * len(columns) + xs).ravel().tolist())
+        # Four pixels of a row count as one, which gives two of the result. Each tap reads on into the next.
+        x = x.reshape(height, -1, 4 * (channels + spare), x.shape[3])
+        pair = [jnp.pad(kernel[:, :, :channels], ((0, 0), (left, 2 - left), (0, spare), (0, 0))) for left in (0, 2)]
+        kernel = jnp.concatenate(pair, axis=3).reshape(7, 1, -1, 2 * TILE)
+        kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, -kernel.shape[2] % TILE), (0, 0)))
+        tiling = Tiling(x.shape[:3], (height // 2, width // 4, 2 * TILE), kernel.shape, (2, 1), (3, 0))
+        y = convolve_map(self.gpus, tiling, pixels, x, kernel, planes)
+        total, squares = (sums.reshape(2, TILE).sum(axis=0) for sums in y[1:])
+        scale, shift = _scale_and_shift(stem.norm, Convolved(y.map, total * sign, squares))
+        pooled = max_pool(y.map.reshape(1, height // 2, width // 2, -1), (1, 1))
+        return Pending((pooled.reshape(height // 4, width // 4, TILE, -1),), (scale * sign,), shift)
+
+    def _learning_block(self, block: Block, pending: Pending) -> Pending:
+        stride: int | None = block.stride
+        for conv, norm in zip(block.convs, block.norms, strict=True):
+            y, passed = convolve_pending(self.gpus, _tiling(conv, pending.maps[0]), stride, pending, conv.kernel[...])
+            scale, shift = _scale_and_shift(norm, y)
+            if passed is not None:
+                shortcut = passed
+            pending, stride = Pending((y.map,), (scale,), shift), None
+        if not block.projects:
+            return Pending((y.map, shortcut), (scale,), shift)
+        conv = block.shortcut_conv
+        projected = convolve_map(self.gpus, _tiling(conv, shortcut, 1), None, shortcut, conv.kernel[...], None)
+        shortcut_scale, shortcut_shift = _scale_and_shift(block.shortcut_norm, projected)
+        return Pending((y.map, projected.map), (scale, shortcut_scale), shift + shortcut_shift)
+
+    def _trained_block(self, block: Block, x: Map) -> Map:
+        """With known statistics, each convolution finishes its layer."""
+
+        def layer(conv: nnx.Conv, norm: nnx.BatchNorm, x: Map, finish: object, *maps: Map) -> Map:
+            vectors = _scale_and_shift(norm)
+            return convolve(self.gpus, _tiling(conv, x), finish, x, conv.kernel[...], maps=maps, vectors=vectors)[0]
+
+        shortcut = layer(block.shortcut_conv, block.shortcut_norm, x, _normalised) if block.projects else x
+        for conv, norm in zip(block.convs, block.norms, strict=True):
+            x = layer(conv, norm, x, _rectified, *[shortcut] * (conv is block.convs[-1]))
+        return x
+
+
+def batch_last(picture: Images) -> Map:
+    return with_layout_constraint(picture.transpose(1, 2, 3, 0), Layout((0, 1, 2, 3)))
+
+
+def _tiling(conv: Any, source: Map, stride: int = 0) -> Tiling:
+    (size, _), stride = conv.kernel_size, stride or conv.strides
+    target = (-(-source.shape[0] // stride), -(-source.shape[1] // stride), conv.out_features)
+    return Tiling(source.shape[:3], target, conv.kernel.shape, (stride, stride), (size // 2, size // 2))
+
+
+def _scale_and_shift(norm: nnx.BatchNorm, batch: Convolved | None = None) -> tuple[Array, Array]:
+    mean, variance = norm.mean[...], norm.var[...]
+    if batch is not None and not norm.use_running_average:
+        count = batch.map.size // len(mean)
+        mean = batch.total / count
+        variance = jnp.maximum(batch.squares / count - mean * mean, 0)
+        remember(norm, mean, variance)
+    scale = norm.scale[...] * jax.lax.rsqrt(variance + norm.epsilon)  # type: ignore[index]
+    return scale, norm.bias[...] - mean * scale  # type: ignore[index]
+
+
+def _normalised(product: Array, maps: Sequence[Array], vectors: Sequence[Array]) -> tuple[Array, list[Array]]:
+    return sum(maps, product * vectors[0] + vectors[1]), []
+
+
+def _rectified(product: Array, maps: Sequence[Array], vectors: Sequence[Array]) -> tuple[Array, list[Array]]:
+    return jnp.maximum(_normalised(product, maps, vectors)[0], 0), []

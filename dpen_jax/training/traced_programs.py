@@ -1,0 +1,44 @@
+"""Keeps traced programs on disk. JAX's own cache saves compiling, but only after tracing and lowering once more."""
+
+import functools
+import importlib.metadata
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import dpen_jax
+from dpen_jax.core.files import cache_dir, staged
+from dpen_jax.core.identity import fingerprint
+
+_TRACED_LIBRARIES = ("jax", "jaxlib", "flax", "optax")
+# JAX promises nothing of these across its versions, and its version is part of each program's name.
+_UNSTABLE_CALLS = ("mosaic_gpu_v2", "LayoutConstraint")
+
+
+def traced_once(function: Callable[..., Any], identity: object) -> Callable[..., Any]:
+    """To be called under `jax.jit`, on one device. Results may be nested in tuples, lists and dicts only.
+
+    `identity` must print all that the function depends on, but for its arguments, the code and JAX's settings.
+    """
+
+    def call(*arguments: Any) -> Any:
+        arrays, structure = jax.tree.flatten(arguments)
+        shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
+        context = (_code(), jax.devices()[0].device_kind, sorted(jax.config.values.items()))
+        path = cache_dir() / "traced" / fingerprint([identity, structure, shapes, *context])
+        if not path.exists():
+            unchecked = list(map(jax.export.DisabledSafetyCheck.custom_call, _UNSTABLE_CALLS))
+            flat = jax.jit(lambda *arrays: function(*jax.tree.unflatten(structure, arrays)))
+            with staged(path) as draft:
+                draft.write_bytes(jax.export.export(flat, disabled_checks=unchecked)(*shapes).serialize())
+        return jax.export.deserialize(bytearray(path.read_bytes())).call(*arrays)
+
+    return call
+
+
+@functools.cache
+def _code() -> str:
+    sources = sorted(Path(dpen_jax.__file__).parent.rglob("*.py"))
+    return fingerprint([*map(importlib.metadata.version, _TRACED_LIBRARIES), *map(Path.read_bytes, sources)])

@@ -1,0 +1,23 @@
+import jax
+import numpy as np
+
+from dpen_jax.training import traced_programs
+from dpen_jax.training.traced_programs import traced_once
+
+
+def test_a_program_is_traced_again_only_when_it_may_differ(tmp_path, monkeypatch):
+    monkeypatch.setenv("DPEN_JAX_CACHE", str(tmp_path))
+    traces = []
+
+    def run(factor, size=2):
+        def scaled(arrays):
+            traces.append(factor)
+            return {"y": factor * arrays["x"]}
+
+        return jax.jit(traced_once(scaled, factor))({"x": np.ones(size, np.float32)})["y"].tolist()
+
+    assert [run(2), run(2), run(3), run(2, size=1)] == [[2, 2], [2, 2], [3, 3], [2]]
+    assert traces == [2, 3, 2]
+    monkeypatch.setattr(traced_programs, "_code", lambda: "edited")
+    run(2)
+    assert len(traces) == 4
