@@ -49,13 +49,14 @@ def time_step(config: Config, steps: int) -> dict[str, Any]:
 
 
 def time_inference(config: Config, size: int, calls: int) -> dict[str, Any]:
-    """The forward pass, with the batch already on the device."""
+    """The forward pass, from a batch that is already on the device to its result on the host."""
     function = compile_inference(config.model, len(_zones(config)), _random_weights(config))
     inputs = jax.device_put(random_batch(config, size, seed=0)["inputs"])
+    result = "point" if config.task == "gaze" else "probabilities"
 
     def run(count: int) -> None:
         for _ in range(count):
-            jax.block_until_ready(function(inputs))
+            np.asarray(function(inputs)[result])
 
     return time_calls("call_ms", run, calls, size) | _platform("auto")
 

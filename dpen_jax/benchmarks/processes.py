@@ -2,15 +2,17 @@
 
 import dataclasses
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from dpen_jax.core.errors import UserError
 
 _MAX_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
+_POLL_S = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,17 +23,23 @@ class Cost:
     output: str
 
 
-def run_module(arguments: Sequence[object], environment: Mapping[str, str] | None = None) -> Cost:
-    """`python -m` with these arguments, start-up included."""
+def run_module(
+    arguments: Sequence[object], environment: Mapping[str, str] | None = None, until: Callable[[], bool] | None = None
+) -> Cost:
+    """`python -m` with these arguments, start-up included. It is killed as soon as `until()` holds."""
     command = [sys.executable, "-m", *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=errors, env={**os.environ, **(environment or {})})
         # Unlike Popen.wait, this also gives the memory that the process used.
-        _, status, usage = os.wait4(process.pid, 0)
+        while not (ended := os.wait4(process.pid, os.WNOHANG if until else 0))[0]:
+            time.sleep(_POLL_S)
+            if until and until():
+                os.kill(process.pid, signal.SIGKILL)
+        _, status, usage = ended
         wall_s, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
-        if process.returncode:
+        if process.returncode and not (until and until()):
             raise UserError(f"`python {' '.join(command[1:])}` failed: {errors.read().strip()[-500:]}")
         return Cost(round(wall_s, 2), round(usage.ru_maxrss * _MAX_RSS_BYTES / 2**20), output.read())

@@ -1,13 +1,15 @@
-"""DPEN of any size in PyTorch, to time ours against: channels last, fused Adam, and bfloat16 on a GPU."""
+"""DPEN and the zone networks in PyTorch, to time ours against: channels last, fused Adam, and bfloat16 on a GPU."""
 
 from typing import Any
 
 from dpen_jax.benchmarks.timing import time_calls
-from dpen_jax.core.config import Config, ModelConfig
+from dpen_jax.core.config import GAZE_NETWORKS, Config, ModelConfig
 from dpen_jax.core.errors import UserError, missing_extra
+from dpen_jax.core.zones import PAPER_ZONES
 
 try:
     import torch
+    import torchvision
     from torch import nn
     from torchvision.models.resnet import BasicBlock
 except ImportError as error:
@@ -55,28 +57,58 @@ class TorchDPEN(nn.Module):
         return self.head(features * self.weighting(features)).float(), vector
 
 
+class TorchZones(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        name = "squeezenet1_1" if config.network == "squeezenet" else config.network
+        self.network = torchvision.models.get_model(name, num_classes=len(PAPER_ZONES))
+
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor]:
+        return (self.network(pixels / 127.5 - 1).float(),)
+
+
+def _gaze_loss(point: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
+    triplets = nn.functional.triplet_margin_loss(vector, vector.roll(1, 0), vector.roll(2, 0))
+    return (point - 100).norm(dim=1).mean() + triplets
+
+
+def _counterpart(config: ModelConfig) -> tuple[nn.Module, int]:
+    """The network, and its input's channels."""
+    if config.network == "dpen" and config.use_scene and config.use_calibration:
+        return TorchDPEN(config), 15
+    sizes = {"width", "blocks", "hidden"}
+    if config.network not in GAZE_NETWORKS and config.model_dump(include=sizes) == ModelConfig().model_dump(
+        include=sizes
+    ):
+        return TorchZones(config), 3
+    raise UserError("--pytorch times the whole dpen network and the full-size zone networks only.")
+
+
 def time_pytorch(config: Config, training: bool, size: int, calls: int, mode: str) -> dict[str, Any]:
     """It does a little less than ours: no augmentation, no search for triplets and no check for non-finite values."""
-    if config.model.network != "dpen" or not (config.model.use_scene and config.model.use_calibration):
-        raise UserError("--pytorch times the whole dpen network only.")
     device, side = "cuda" if torch.cuda.is_available() else "cpu", config.model.image_size
     torch.backends.cudnn.benchmark = True
-    network: Any = TorchDPEN(config.model).train(training).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network, channels = _counterpart(config.model)
+    network.train(training).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if device == "cuda" and not training:
+        # As ours does. Autocast alone would convert every kernel at every call.
+        network.bfloat16()
     optimizer = torch.optim.Adam(network.parameters(), config.train.learning_rate, fused=True)
-    pixels = torch.randint(256, (size, side, side, 15), dtype=torch.uint8, device=device).permute(0, 3, 1, 2)
+    pixels = torch.randint(256, (size, side, side, channels), dtype=torch.uint8, device=device).permute(0, 3, 1, 2)
+    zones = torch.randint(len(PAPER_ZONES), (size,), device=device)
     forward = network if mode == "eager" else torch.compile(network, mode=None if mode == "compile" else mode)
 
     def run(count: int) -> None:
         for _ in range(count):
             with torch.set_grad_enabled(training), torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
-                point, vector = forward(pixels)
+                outputs = forward(pixels)
             if training:
                 optimizer.zero_grad()
-                triplets = nn.functional.triplet_margin_loss(vector, vector.roll(1, 0), vector.roll(2, 0))
-                ((point - 100).norm(dim=1).mean() + triplets).backward()
+                loss = _gaze_loss(*outputs) if config.task == "gaze" else nn.functional.cross_entropy(outputs[0], zones)
+                loss.backward()
                 optimizer.step()
             else:
-                point.cpu()
+                outputs[0].cpu()
         if device == "cuda":
             torch.cuda.synchronize()
 

@@ -3,7 +3,7 @@
 import json
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +25,7 @@ def time_training(config_name: str, overrides: Mapping[str, str]) -> dict[str, A
         whole = Path(folder, "whole")
         run_module(["dpen_jax.train", *flags, f"--config.train.log_every={steps // _LOG_LINES}", "--workdir", whole])
         lines = [line for line in _lines(whole) if "samples_per_s" in line][_LOG_LINES // 5 - 1 :]
-        # Again, with records and compiled programs at hand. A shorter run would be another program.
-        started = time.time()
-        run_module(["dpen_jax.train", *flags, "--config.train.log_every=1", "--workdir", Path(folder, "again")])
-        first_step_s = _lines(Path(folder, "again"))[0]["time"] - started
+        first_step_s = _time_first_step(flags, Path(folder, "again"))
     rate = (lines[-1]["step"] - lines[0]["step"]) * config.train.batch_size / (lines[-1]["time"] - lines[0]["time"])
     return {
         "samples_per_s": round(rate, 1),
@@ -38,6 +35,14 @@ def time_training(config_name: str, overrides: Mapping[str, str]) -> dict[str, A
         "paper_epochs_minutes_extrapolated": round(_PAPER_SAMPLES / rate / 60, 1),
         "device": bare["device"],
     }
+
+
+def _time_first_step(flags: Sequence[str], workdir: Path) -> float:
+    """With records and compiled programs at hand. The run is cut off there: a shorter one would be another program."""
+    started, log = time.time(), workdir / "metrics.jsonl"
+    arguments = ["dpen_jax.train", *flags, "--config.train.log_every=1", "--workdir", workdir]
+    run_module(arguments, until=lambda: log.exists() and "\n" in log.read_text())
+    return json.loads(log.read_text().partition("\n")[0])["time"] - started
 
 
 def _lines(workdir: Path) -> list[dict[str, float]]:
