@@ -4,6 +4,7 @@ import enum
 import logging
 
 from dpen_jax.core.errors import UserError
+from dpen_jax.core.name_lists import counted
 from launch.job import SAVED_AND_STOPPED, Job
 from launch.shell import CommandFailedError
 from launch.tpu_slice import ABSENT, ACTIVE, RELEASED, Slice, SliceRequest
@@ -42,7 +43,8 @@ def train_to_the_end(job: Job, tpu: Slice, request: SliceRequest, *, max_restart
     if outcome == _Outcome.FAILED:
         raise UserError("training failed; the end of its log is above. Its checkpoints are kept.")
     if outcome == _Outcome.INTERRUPTED:
-        raise UserError(f"gave up after {max_restarts} restarts (--max_restarts). The same command resumes the run.")
+        limit = counted(max_restarts, "restart")
+        raise UserError(f"gave up after {limit} (--max_restarts). The same command resumes the run.")
 
 
 def _attempt(job: Job, tpu: Slice, request: SliceRequest, workers: Workers) -> _Outcome:

@@ -34,7 +34,7 @@ def test_train_recreates_a_preempted_slice_resumes_and_releases_it(cloud, awkwar
 def test_a_run_that_saved_on_sigterm_restarts_on_the_same_slice_up_to_the_limit(cloud):
     cloud.plan(endings=[143, 143, 0], queue=["ACTIVE"])
     result = cloud.launch("tpu", "train", *JOB, "--max_restarts=1", code=1)
-    assert "gave up after 1 restarts" in result.stderr
+    assert "gave up after 1 restart " in result.stderr
     assert len(cloud.calls("train")) == 4
     assert provisioning(cloud) == ["create", "delete"]
 
