@@ -11,6 +11,7 @@ from dpen_jax.core.centres import geometric_median
 from dpen_jax.core.config import Config
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.frames_table import FrameRow, FramesTable
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.track import Status
 from dpen_jax.core.zones import ZONE_PRESETS
 from dpen_jax.data.records import Records
@@ -70,7 +71,7 @@ def select_examples(
             "Check that faces are visible and that labels are in the scene's own pixels."
         )
     if rows:
-        _log.info("%s: %d rows%s", split, len(usable), f"; skipped {summary}" if skipped else "")
+        _log.info("%s: %s%s", split, counted(len(usable), "row"), f"; skipped {summary}" if skipped else "")
     if config.task == "gaze":
         return Examples(usable, _gaze_labels(usable, records))
     labels = {"zone": np.array([zones.index(row.zone) for row in usable], np.int32)}

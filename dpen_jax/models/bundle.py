@@ -136,7 +136,7 @@ class Bundle:
 
     def inference_function(self, plain: bool = False) -> tuple[Callable[[Any, Sample], dict[str, jax.Array]], Any]:
         """A pure `function(weights, batch)`, and the weights. `plain` means float32 and no rewritten layers."""
-        return inference_function(self.config.model, len(self.zones), self.weights, plain), dict(self.weights)
+        return inference_function(self.config.model, len(self.zones), self.weights, plain)
 
     @functools.cached_property
     def _compiled(self) -> Callable[[Sample], dict[str, jax.Array]]:

@@ -19,19 +19,20 @@ Outputs = dict[str, jax.Array]
 
 def inference_function(
     config: ModelConfig, zone_count: int, weights: Arrays, plain: bool = False
-) -> Callable[[Arrays, Arrays], Outputs]:
-    """A pure `function(weights, inputs)`. `plain` means float32 and no rewritten layers."""
+) -> tuple[Callable[[Arrays, Arrays], Outputs], Arrays]:
+    """A pure `function(weights, inputs)`, and the weights for it. `plain` means float32 and no rewritten layers."""
     layers = Layers(seed=None) if plain else FastLayers(compute_dtype(), None, jax.default_backend())
     network = NetworkFunction(build_network(config, zone_count, layers), training=False)
     if misfits := network.misfits(weights):
         raise UserError(f"the model is damaged: its weight {misfits[0]} does not fit its config. Copy it again.")
-    return lambda weights, inputs: network(weights, inputs)[0]
+    # The layers would cast their kernels at every call.
+    kernels = {name: weights[name].astype(dtype, copy=False) for name, dtype in network.kernel_types.items()}
+    return lambda weights, inputs: network(weights, inputs)[0], {**weights, **kernels}
 
 
 def compile_inference(config: ModelConfig, zone_count: int, weights: Arrays) -> Callable[[Arrays], Outputs]:
     """`function(inputs)`, on this host's first device."""
     keep_compiled_programs(jax.config.values["jax_compilation_cache_dir"] or "")
-    function = jax.jit(inference_function(config, zone_count, weights), compiler_options=inference_options())
-    # The layers would cast their kernels at every call.
-    cast = {name: x.astype(compute_dtype(), copy=False) if x.ndim > 1 else x for name, x in weights.items()}
-    return functools.partial(function, jax.device_put(cast, jax.local_devices()[0]))
+    function, weights = inference_function(config, zone_count, weights)
+    compiled = jax.jit(function, compiler_options=inference_options())
+    return functools.partial(compiled, jax.device_put(weights, jax.local_devices()[0]))

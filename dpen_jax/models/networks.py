@@ -42,6 +42,11 @@ class NetworkFunction:
         self._graph, state = nnx.split(network)
         self._structure: Any = jax.tree.structure(state)
         self.shapes = {name: array.shape for name, array in named_arrays(state).items()}
+        self.kernel_types = {
+            ".".join(map(str, (*path, "kernel"))): layer.dtype
+            for path, layer in nnx.iter_modules(network)
+            if isinstance(layer, nnx.Conv | nnx.Linear)
+        }
 
     def __call__(
         self, weights: Mapping[str, Any], inputs: Mapping[str, Any], dropout_key: jax.Array | None = None

@@ -84,7 +84,7 @@ class Trainer:
         needs: Any = lowered.compile().memory_analysis()
         batch_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(batch))
         # A second state is there while the best checkpoint is restored.
-        return 0.9 * limit - needs.temp_size_in_bytes - 2 * needs.argument_size_in_bytes - BATCHES_AT_ONCE * batch_bytes
+        return 0.95 * limit - needs.temp_size_in_bytes - 2 * needs.argument_size_in_bytes - BATCHES_AT_ONCE * batch_bytes
 
     def start(self, weights: Weights) -> TrainState:
         """The state at step 0. Every host must pass the same weights."""
