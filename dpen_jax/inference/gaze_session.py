@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,22 @@ _BETWEEN_VIDEOS_S = 1.0
 Outputs = Mapping[str, np.ndarray]
 
 
+class _Calibration(NamedTuple):
+    """Drivers mostly look down the road, so a pool's typical offset is this driver's and mounting's bias."""
+
+    # Where an offset of nothing lies: the typical road, less the bias.
+    origin: np.ndarray
+    trust: float
+
+    @classmethod
+    def of(cls, pool: np.ndarray) -> "_Calibration":
+        trust = len(pool) ** 2 / (len(pool) ** 2 + _FRAMES_FOR_HALF_TRUST**2)
+        return cls(geometric_median(pool[:, 0]) - trust * geometric_median(pool[:, 1]), trust)
+
+    def apply(self, parts: np.ndarray) -> tuple[np.ndarray, float]:
+        return self.origin + parts[..., 1, :], self.trust
+
+
 class GazeSession:
     """Points are fractions of the scene; radii are fractions of its width, and NaN if the bundle has none.
 
@@ -36,6 +52,7 @@ class GazeSession:
     def __init__(self, bundle: "Bundle") -> None:
         self._radii = bundle.manifest.radii
         self._window: collections.deque[tuple[float, np.ndarray]] = collections.deque()
+        self._calibration: _Calibration | None = None
         self._recent: collections.deque[tuple[float, np.ndarray]] = collections.deque(maxlen=8)
 
     def refine(self, times_s: Sequence[float | None] | np.ndarray, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
@@ -51,9 +68,12 @@ class GazeSession:
                 time_s = self._window[-1][0] + 2 * _SPACING_S if self._window else 0.0
             if not self._window or (outputs.get("eyes_up", True) and time_s - self._window[-1][0] >= _SPACING_S):
                 self._window.append((time_s, _parts(outputs)))
+                self._calibration = None
             while len(self._window) > 1 and time_s - self._window[0][0] > WINDOW_S:
                 self._window.popleft()
-            point, trust = _calibrate(_parts(outputs), np.array([parts for _, parts in self._window]))
+                self._calibration = None
+            self._calibration = self._calibration or _Calibration.of(np.array([parts for _, parts in self._window]))
+            point, trust = self._calibration.apply(_parts(outputs))
             self._recent.append((time_s, point))
             times, points = map(np.array, zip(*self._recent, strict=True))
             weights = _likeness(times - time_s, points - point)
@@ -74,7 +94,7 @@ def calibrated_points(times_s: Sequence[float | None] | np.ndarray, outputs: Out
         return points, trust
     parts, times = _parts(outputs), np.array(times_s, float)
     if np.isnan(times).any():
-        points, trust[:] = _calibrate(parts, parts)
+        points, trust[:] = _Calibration.of(parts).apply(parts)
         return points, trust
     order = np.argsort(times, kind="stable")
     times, parts = times[order], parts[order]
@@ -85,7 +105,7 @@ def calibrated_points(times_s: Sequence[float | None] | np.ndarray, outputs: Out
         start_s = max(min(times[block[0]] - WINDOW_S / 2, times[-1] - WINDOW_S), times[0])
         first, last = np.searchsorted(times[spaced], [start_s - _SPACING_S, start_s + WINDOW_S + _SPACING_S])
         if first < last:
-            points[order[block]], trust[order[block]] = _calibrate(parts[block], parts[spaced[first:last]])
+            points[order[block]], trust[order[block]] = _Calibration.of(parts[spaced[first:last]]).apply(parts[block])
     points[order] = _steadied(times, points[order])
     return points, trust
 
@@ -99,12 +119,6 @@ def end_to_end(times_s: np.ndarray) -> np.ndarray:
 def _parts(outputs: Outputs) -> np.ndarray:
     """[..., 2, 2]: the road, and the offset from it."""
     return np.stack([outputs["road"], outputs["point"] - outputs["road"]], axis=-2).astype(float)
-
-
-def _calibrate(parts: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, float]:
-    """Drivers mostly look down the road, so the pool's typical offset is this driver's and mounting's bias."""
-    trust = len(pool) ** 2 / (len(pool) ** 2 + _FRAMES_FOR_HALF_TRUST**2)
-    return geometric_median(pool[:, 0]) + parts[..., 1, :] - trust * geometric_median(pool[:, 1]), trust
 
 
 def _steadied(times_s: np.ndarray, points: np.ndarray, reach: int = 7) -> np.ndarray:

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from dpen_jax.inference import gaze_session
 from dpen_jax.inference.gaze_session import GazeSession
 from dpen_jax.inference.observations import Models, Observation
 from dpen_jax.inference.session import Session
@@ -68,6 +69,15 @@ def test_looks_into_the_cabin_do_not_calibrate(run):
     truth = np.where(eyes_up[:, None], ROAD, ROAD + 0.3)
     points = run(np.arange(100.0), outputs_for(truth + 0.1) | {"eyes_up": eyes_up})
     assert np.abs(points - truth)[60:].max() < 0.005
+
+
+def test_live_calibration_is_refreshed_only_when_its_pool_changes(monkeypatch):
+    pools = []
+    monkeypatch.setattr(gaze_session, "geometric_median", lambda pool: pools.append(len(pool)) or pool.mean(axis=0))
+    # Four frames join the pool. The last frame adds nothing to it, but comes late enough to push two out.
+    times_s = [*np.arange(32) / 32, 120.3]
+    causal(times_s, outputs_for(np.tile(ROAD, (33, 1))) | {"eyes_up": np.arange(33) % 8 == 1})
+    assert pools[::2] == [1, 2, 3, 4, 2]
 
 
 def test_a_lone_frame_keeps_its_own_answer_and_the_wider_radius():
