@@ -90,6 +90,21 @@ class Face:
         gap_mm = gaps @ up / max(up @ up, 0.5) / self._px_per_mm
         return max(float(gap_mm - _CLOSED_LIDS_MM) / (_OPEN_LIDS_MM - _CLOSED_LIDS_MM), 0.0)
 
+    @property
+    def iris_disagreement_deg(self) -> float:
+        """The right eye's yaw less the left eye's. Eyes turn together, so a change in this is one of them misread."""
+        offsets_px = self.landmarks_px[[RIGHT_IRIS, LEFT_IRIS], :2] - self.landmarks_px[_CORNERS, :2].mean(axis=1)
+        apart_mm = (offsets_px[0] - offsets_px[1]) @ _unit(self.head_axes[0, :2]) / self._px_per_mm
+        return math.degrees(apart_mm / _IRIS_TO_PIVOT_MM)
+
+    @property
+    def upper_lid_mm(self) -> float:
+        """The upper lids' height above the eyes' corners."""
+        lids, corners = self.landmarks_px[_UPPER_LID.ravel(), :2], self.landmarks_px[_CORNERS.ravel(), :2]
+        x_mm, y_mm = ((lids.mean(axis=0) - corners.mean(axis=0)) / self._px_per_mm).tolist()
+        right_x, right_y = _unit(self.head_axes[0, :2]).tolist()
+        return y_mm * right_x - x_mm * right_y
+
     @functools.cached_property
     def _px_per_mm(self) -> float:
         right, left = self.landmarks_px[_CORNERS[:, 0]].tolist()

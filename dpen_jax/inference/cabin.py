@@ -2,7 +2,6 @@
 
 import collections
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,30 +9,32 @@ from dpen_jax.core.zones import CABIN_ZONES
 from dpen_jax.inference.forward import Forward, Gaze
 from dpen_jax.inference.settings import PredictSettings
 
-# Where each zone lies in a left-hand-drive car: (least, greatest) yaw, then pitch, in degrees from forward.
-# A direction between areas goes to the nearest. The windscreen is two areas because the mirror hangs in it.
-_AREAS_DEG = (
-    ("forward", (-22, 22), (-6, 40)),
-    ("forward", (-22, 36), (-6, -1)),
-    ("left", (-180, -38), (-28, 40)),
-    ("right", (52, 180), (-28, 10)),
-    ("rearview", (34, 46), (9, 40)),
-    ("speedometer", (-15, 6), (-26, -13)),
-    ("center_stack", (16, 40), (-32, -18)),
-    ("lap", (-30, 30), (-180, -42)),
+# Where each zone is read to lie in a left-hand-drive car: (least, greatest) yaw, then pitch, in degrees from forward,
+# and how much a direction in it is looked at. The road ahead gets far more looks than the rest of the windscreen.
+_AREAS = (
+    ("forward", (-11, 12), (2, 4), 1.0),
+    ("forward", (-21, 41), (-4, 16), 0.04),
+    ("left", (-180, -48), (-28, 40), 0.15),
+    ("right", (54, 180), (-20, 10), 0.05),
+    ("rearview", (29, 35), (8.5, 40), 0.3),
+    ("speedometer", (-7, 2), (-22, -16), 0.15),
+    ("center_stack", (17, 32), (-34, -26), 0.05),
+    ("lap", (-30, 15), (-180, -42), 0.05),
 )
-_LOW_DEG, _HIGH_DEG = np.array([area[1:] for area in _AREAS_DEG]).transpose(2, 0, 1)
-_ZONE_OF_AREA = [CABIN_ZONES.index(area[0]) for area in _AREAS_DEG]
-_ERROR_DEG = 5.0
-# Where pitch scatters more than this on the road, it takes a larger drop to count as looking down.
+_LOW_DEG, _HIGH_DEG = np.array([area[1:3] for area in _AREAS]).transpose(2, 0, 1)
+_AREA_WEIGHTS = np.array([area[3] for area in _AREAS])
+_ZONE_OF_AREA = [CABIN_ZONES.index(area[0]) for area in _AREAS]
+# The error in yaw and pitch. It has long tails (Student's t), since some faces and some cars are far from typical.
+_ERROR_DEG, _TAIL_POWER = np.array([7.5, 5.0]), 7
+# Where the road's pitch scatters more than this, it takes a larger drop to count as looking down.
 _USUAL_PITCH_SCATTER_DEG = 5.0
 # The head's turn at which it alone means the near, and the far, side. The far mirror takes a larger turn.
-_NEAR_SIDE_HEAD_DEG, _FAR_SIDE_HEAD_DEG = -13.0, 21.0
+_NEAR_SIDE_HEAD_DEG, _FAR_SIDE_HEAD_DEG = -14.5, 23.0
+# Some drivers follow the road with the head. Where its yaw scatters more than this, those turns grow in proportion.
+_USUAL_HEAD_SCATTER_DEG = 6.0
 # Looking down narrows the eyes too, so the further the head is bowed, the narrower they must be to count as shut.
 _HEAD_PITCH_DEG, _SHUT_BELOW = (-22.0, -4.0), (-0.1, 0.56)
-_MOTION_WITHIN_S, _SWING_DEG_PER_S, _JUMP_DEG = 0.3, 30.0, 5.0
-# Narrower eyes hide their direction, and lids that sink slowly must not pass for a steady gaze.
-_STEADY_OPENNESS = 0.6
+_SWING_WITHIN_S, _SWING_DEG_PER_S = 0.3, 33.0
 _LEFT, _RIGHT, _CLOSED = map(CABIN_ZONES.index, ("left", "right", "eyes_closed"))
 _EYES_ONLY = [CABIN_ZONES.index(zone) for zone in ("forward", "speedometer", "eyes_closed")]
 # What holds nine points in ten on simulated drives: the gaze's error, which grows away from forward, and that of
@@ -41,30 +42,20 @@ _EYES_ONLY = [CABIN_ZONES.index(zone) for zone in ("forward", "speedometer", "ey
 _GAZE_RADIUS_DEG, _RADIUS_PER_DEG, _MOUNTING_RADIUS_DEG = 7.5, 0.2, 13.0
 
 
-class Motion(NamedTuple):
-    # The head is swinging back towards the road.
-    head_returning: bool = False
-    # The gaze has not jumped, so it is likely to be on the same thing as before.
-    gaze_steady: bool = False
-
-
-class MotionReader:
-    """Compares each frame with the one two before it. Stills and sparse frames show no motion."""
+class HeadSwing:
+    """Compares each frame with the one two before it. Stills and sparse frames show no swing."""
 
     def __init__(self) -> None:
-        self._recent: collections.deque[tuple[float, Gaze]] = collections.deque(maxlen=3)
+        self._recent: collections.deque[tuple[float, float]] = collections.deque(maxlen=3)
 
-    def update(self, time_s: float | None, gaze: Gaze) -> Motion:
+    def is_returning(self, time_s: float | None, gaze: Gaze) -> bool:
+        """Takes the next frame, and says whether the head is swinging back towards the road."""
         if time_s is None:
-            return Motion()
-        self._recent.append((time_s, gaze))
-        before_s, before = self._recent[0]
-        if not 0 < time_s - before_s < _MOTION_WITHIN_S:
-            return Motion()
-        returned_deg = abs(before.head_yaw_deg) - abs(gaze.head_yaw_deg)
-        moved_deg = math.hypot(gaze.yaw_deg - before.yaw_deg, gaze.pitch_deg - before.pitch_deg)
-        steady = moved_deg < _JUMP_DEG and gaze.openness > _STEADY_OPENNESS
-        return Motion(returned_deg > _SWING_DEG_PER_S * (time_s - before_s), steady)
+            return False
+        self._recent.append((time_s, abs(gaze.head_yaw_deg)))
+        before_s, before_deg = self._recent[0]
+        returned_deg = before_deg - abs(gaze.head_yaw_deg)
+        return 0 < time_s - before_s < _SWING_WITHIN_S and returned_deg > _SWING_DEG_PER_S * (time_s - before_s)
 
 
 def zone_probabilities(gaze: Gaze, forward: Forward, right_hand_drive: bool, head_returning: bool) -> np.ndarray:
@@ -73,16 +64,16 @@ def zone_probabilities(gaze: Gaze, forward: Forward, right_hand_drive: bool, hea
     pitch_deg = gaze.pitch_deg / max(forward.pitch_scatter_deg / _USUAL_PITCH_SCATTER_DEG, 1)
     angles_deg = np.array([inwards * gaze.yaw_deg, pitch_deg])
     outside_deg = angles_deg - np.clip(angles_deg, _LOW_DEG, _HIGH_DEG)
-    scores = -0.5 * (outside_deg**2).sum(axis=1) / _ERROR_DEG**2
+    misfit = ((outside_deg / _ERROR_DEG) ** 2).sum(axis=1)
     probabilities = np.zeros(len(CABIN_ZONES))
-    np.maximum.at(probabilities, _ZONE_OF_AREA, np.exp(scores - scores.max()))
+    np.maximum.at(probabilities, _ZONE_OF_AREA, _AREA_WEIGHTS * (1 + misfit / _TAIL_POWER) ** -_TAIL_POWER)
     probabilities /= probabilities.sum()
 
     shut_below = float(np.interp(gaze.head_pitch_deg, _HEAD_PITCH_DEG, _SHUT_BELOW))
     _move(probabilities, slice(None), _CLOSED, (shut_below - gaze.openness) / 0.05)
     if not head_returning:
         # In a turned head the far eye is hidden and the lids are hard to see, so the head outranks the eyes.
-        head_deg = inwards * gaze.head_yaw_deg
+        head_deg = inwards * gaze.head_yaw_deg / max(forward.head_scatter_deg / _USUAL_HEAD_SCATTER_DEG, 1)
         _move(probabilities, _EYES_ONLY, _LEFT, (_NEAR_SIDE_HEAD_DEG - head_deg) / 2)
         _move(probabilities, _EYES_ONLY, _RIGHT, (head_deg - _FAR_SIDE_HEAD_DEG) / 2)
     if right_hand_drive:

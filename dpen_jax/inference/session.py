@@ -13,11 +13,12 @@ from dpen_jax.core.track import TrackRow
 from dpen_jax.core.zones import CABIN_ZONES
 from dpen_jax.faces.face import Face
 from dpen_jax.inference import cabin
+from dpen_jax.inference.eye_movements import Look, filter_looks
 from dpen_jax.inference.forward import Forward, ForwardLearner, Gaze
 from dpen_jax.inference.gaze_session import GazeSession, end_to_end
 from dpen_jax.inference.observations import Models, Observation
 from dpen_jax.inference.settings import PredictSettings
-from dpen_jax.inference.zone_filter import ZoneFilter, filter_zones
+from dpen_jax.inference.zone_filter import Evidence, ZoneFilter, filter_zones
 
 # Live, forward is learned again at every face at first, then at every this many.
 _RELEARN_EVERY = 30
@@ -43,7 +44,14 @@ class _Reading(NamedTuple):
     observation: Observation
     gaze: Gaze | None
     probabilities: np.ndarray | None
-    steady: bool = False
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return None if self.probabilities is None else Evidence.of(self.probabilities)
+
+    @property
+    def look(self) -> Look | None:
+        return None if self.gaze is None or self.probabilities is None else Look(self.gaze, self.probabilities)
 
 
 class Session:
@@ -55,7 +63,7 @@ class Session:
         self.forward: Forward | None = None
         self._learner = ForwardLearner()
         self._filter = ZoneFilter()
-        self._motion = cabin.MotionReader()
+        self._head_swing = cabin.HeadSwing()
 
     def whole(self, observations: Iterable[Observation]) -> Iterator[Prediction]:
         """Each frame benefits from all the others. `observations` is in time order, and is read several times."""
@@ -64,9 +72,7 @@ class Session:
                 self._learner.add(observation.measures)
         self.forward = self._learner.forward()
         points = self._refined_points(observations)
-        readings = map(self._read, observations)
-        frames = ((each, self._filter_time(each), each.probabilities, each.steady) for each in readings)
-        for reading, zone in filter_zones(frames):
+        for reading, zone in self._filtered(map(self._read, observations)):
             yield self._predict(reading, zone, next(points) if "point" in reading.observation.outputs else None)
 
     def update(self, observation: Observation) -> Prediction:
@@ -76,8 +82,8 @@ class Session:
             if self._learner.count < _RELEARN_EVERY or self._learner.count % _RELEARN_EVERY == 0:
                 self.forward = self._learner.forward()
         reading, zone, point = self._read(observation), None, None
-        if reading.probabilities is not None:
-            zone = self._filter.update(self._filter_time(reading), reading.probabilities)
+        if evidence := reading.evidence:
+            zone = self._filter.update(self._filter_time(reading), evidence)
         if "point" in observation.outputs:
             point = np.append(*self._gaze_session.update(_time_or_nan(observation), self._gaze_outputs(observation)))
         return self._predict(reading, zone, point)
@@ -105,6 +111,11 @@ class Session:
         outputs = {name: observation.outputs[name] for name in ("point", "road") if name in observation.outputs}
         return outputs | {"eyes_up": np.array(eyes_up)}
 
+    def _filtered(self, readings: Iterable[_Reading]) -> Iterator[tuple[_Reading, int | None]]:
+        if self._models.zones:
+            return filter_zones((each, self._filter_time(each), each.evidence) for each in readings)
+        return filter_looks((each, self._filter_time(each), each.look) for each in readings)
+
     def _filter_time(self, reading: _Reading) -> float | None:
         return reading.observation.time_s if self._settings.filter_zones else None
 
@@ -114,12 +125,12 @@ class Session:
             return _Reading(observation, gaze, observation.outputs.get("probabilities"))
         if not (gaze and self.forward):
             return _Reading(observation, None, None)
-        returning, steady = self._motion.update(observation.time_s, gaze)
+        returning = self._head_swing.is_returning(observation.time_s, gaze)
         probabilities = cabin.zone_probabilities(gaze, self.forward, self._settings.right_hand_drive, returning)
-        return _Reading(observation, gaze, probabilities, steady)
+        return _Reading(observation, gaze, probabilities)
 
     def _predict(self, reading: _Reading, zone: int | None, model_point: np.ndarray | None) -> Prediction:
-        seen, gaze, probabilities, _ = reading
+        seen, gaze, probabilities = reading
         row = TrackRow(self.name, seen.frame, seen.time_s, seen.scene_time_s, seen.status)
         if zone is not None and probabilities is not None:
             row.zone, row.zone_confidence = self.zones[zone], round(float(probabilities[zone]), 3)

@@ -9,6 +9,7 @@ import pytest
 from dpen_jax.core.frames_table import FrameRow, FrameSource
 from dpen_jax.core.track import Status
 from dpen_jax.faces import table_faces
+from dpen_jax.faces.face import RIGHT_IRIS, Face
 from dpen_jax.faces.networks import model_folder
 from dpen_jax.faces.seats import survey_seats
 from dpen_jax.faces.table_faces import find_table_faces
@@ -75,6 +76,23 @@ def test_angles_grow_to_the_persons_right_and_up():
 
 def test_shut_eyes_are_measured():
     assert find(draw_face(openness=0)).eye_openness < 0.3 < 0.8 < find(draw_face()).eye_openness
+
+
+def test_the_upper_lid_is_measured_up_the_face_however_it_is_tilted():
+    level = find(draw_face())
+    tilted = find(cv2.warpAffine(draw_face(), cv2.getRotationMatrix2D((160, 120), 20, 1), (320, 240)))
+    assert 2 < level.upper_lid_mm < 7 and tilted.upper_lid_mm == pytest.approx(level.upper_lid_mm, abs=0.7)
+    assert find(draw_face(openness=0)).upper_lid_mm < level.upper_lid_mm - 2
+
+
+def test_the_irises_disagree_when_only_one_moves():
+    level = find(draw_face())
+    landmarks_px = level.landmarks_px.copy()
+    landmarks_px[RIGHT_IRIS, 0] -= 2
+    moved = Face(landmarks_px)
+    turn_deg = moved.iris_direction_deg[0] - level.iris_direction_deg[0]
+    assert turn_deg > 5
+    assert moved.iris_disagreement_deg - level.iris_disagreement_deg == pytest.approx(2 * turn_deg, abs=0.01)
 
 
 def test_no_face_is_invented():

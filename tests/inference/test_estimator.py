@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dpen_jax.core.zones import CABIN_ZONES
-from dpen_jax.inference.cabin import MotionReader, scene_point, zone_probabilities
+from dpen_jax.inference.cabin import HeadSwing, scene_point, zone_probabilities
 from dpen_jax.inference.forward import FaceMeasures, Forward, ForwardLearner, Gaze
 from dpen_jax.inference.observations import Models, Observation
 from dpen_jax.inference.session import Session
@@ -18,9 +18,9 @@ def turn(*degrees):
     return cv2.Rodrigues(np.radians(degrees))[0]
 
 
-def measures(head_yaw=0.0, eye_yaw=0.0, openness=0.8, camera=(0, 0, 0)):
+def measures(head_yaw=0.0, eye_yaw=0.0, openness=0.8, camera=(0, 0, 0), eye_pitch=0.0, lid_mm=0.0, disagreement=0.0):
     axes = FACING_CAMERA @ turn(0, head_yaw, 0).T @ turn(*camera).T
-    return FaceMeasures(axes, (eye_yaw + 4, -3), openness)
+    return FaceMeasures(axes, eye_yaw + 4, eye_pitch - 3, disagreement + 9, lid_mm + 4, openness)
 
 
 def learned(faces):
@@ -30,8 +30,8 @@ def learned(faces):
     return learner.forward()
 
 
-def zone(yaw, pitch, head=(0, 0), openness=1.0, right_hand_drive=False, returning=False):
-    forward = Forward(measures(), 0, 3, True)
+def zone(yaw, pitch, head=(0, 0), openness=1.0, right_hand_drive=False, returning=False, head_scatter=4):
+    forward = Forward(measures(), 0, head_scatter, 3, True)
     probabilities = zone_probabilities(Gaze(yaw, pitch, *head, openness), forward, right_hand_drive, returning)
     assert probabilities.sum() == pytest.approx(1)
     return CABIN_ZONES[probabilities.argmax()]
@@ -41,7 +41,30 @@ def zone(yaw, pitch, head=(0, 0), openness=1.0, right_hand_drive=False, returnin
 def test_angles_do_not_depend_on_where_the_camera_is(camera):
     forward = learned([measures(camera=camera)] * 9)
     gaze = forward.gaze(measures(50, 10, camera=camera))
-    assert (gaze.yaw_deg, gaze.pitch_deg, gaze.openness) == pytest.approx((55, 0, 1), abs=0.01)
+    assert (gaze.yaw_deg, gaze.pitch_deg, gaze.openness) == pytest.approx((49.2, 5, 1), abs=0.01)
+
+
+def test_pitch_follows_the_upper_lid_and_not_a_squint():
+    forward = learned([measures()] * 9)
+    assert forward.gaze(measures(openness=0.6)).pitch_deg == pytest.approx(0)
+    assert forward.gaze(measures(openness=0.6, lid_mm=-2)).pitch_deg < -10
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize("lost_eye", [-1, 1])
+def test_an_iris_stuck_in_the_middle_of_its_eye_does_not_halve_the_turn(side, lost_eye):
+    forward = learned([measures()] * 9)
+    both, one = measures(side * 25, side * 20), measures(side * 25, side * 10, disagreement=lost_eye * 20)
+    assert forward.gaze(one).yaw_deg == pytest.approx(forward.gaze(both).yaw_deg, abs=0.5)
+
+
+def test_a_lasting_change_of_posture_makes_pitch_unsure_and_many_glances_do_not():
+    road, low = (
+        [measures(eye_pitch=pitch) for pitch in np.linspace(-6, 8, 30)],
+        [measures(eye_pitch=-9, lid_mm=-2)] * 22,
+    )
+    assert learned((road + low) * 8).pitch_scatter_deg == 0
+    assert learned(road * 8 + low * 8).pitch_scatter_deg > 8
 
 
 def test_forward_is_the_commonest_open_eyed_direction_over_the_whole_drive():
@@ -76,12 +99,18 @@ def test_narrow_eyes_are_shut_only_if_the_head_is_not_bowed():
 
 def test_a_turned_head_counts_unless_it_is_on_its_way_back():
     assert (zone(-5, 0, head=(-25, 0)), zone(-5, 0, head=(-25, 0), returning=True)) == ("left", "forward")
-    reader = MotionReader()
+    swing = HeadSwing()
     yaws = [0, -15, -30, -30, -30, -25, -18]
-    motions = [reader.update(index / 30, Gaze(yaw * 2, 0, yaw, 0, 1)) for index, yaw in enumerate(yaws)]
-    assert [motion.head_returning for motion in motions] == [False] * 5 + [True] * 2
-    assert [motion.gaze_steady for motion in motions] == [False] * 4 + [True] + [False] * 2
-    assert not any(reader.update(5.0, Gaze(-36, 0, -5, 0, 1)))
+    returning = [swing.is_returning(index / 30, Gaze(yaw * 2, 0, yaw, 0, 1)) for index, yaw in enumerate(yaws)]
+    assert returning == [False] * 5 + [True] * 2
+    assert not swing.is_returning(5.0, Gaze(-36, 0, -5, 0, 1))
+
+
+def test_a_driver_who_follows_the_road_with_the_head_must_turn_it_further():
+    still, busy = (learned(map(measures, np.linspace(-reach, reach, 50))).head_scatter_deg for reach in (5, 15))
+    assert zone(-20, 0, head=(-18, 0), head_scatter=still) == "left"
+    assert zone(-20, 0, head=(-18, 0), head_scatter=busy) == "forward"
+    assert zone(-20, 0, head=(-35, 0), head_scatter=busy) == "left"
 
 
 def test_eyes_that_sink_shut_slowly_are_found_closed():

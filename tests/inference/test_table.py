@@ -15,7 +15,7 @@ def test_forward_is_learned_for_each_session_and_every_row_is_answered(tmp_path,
     rows = []
     # One camera is in front of the driver and the other is to their left; the pictures of the two overlap.
     for index, (session, yaw) in enumerate([("front", 0), ("side", 35)] * 7 + [("front", 35), ("side", 0), ("one", 0)]):
-        (tmp_path / f"{index}.jpg").write_bytes(encode_jpeg(draw_face(yaw=yaw, gaze=(yaw * 0.7, 0))))
+        (tmp_path / f"{index}.jpg").write_bytes(encode_jpeg(draw_face(yaw=yaw, gaze=(yaw, 0))))
         rows.append({"subject": "007", "session": session, "face": f"{index}.jpg"})
     write_frames_table(tmp_path / "frames.csv", [*rows, {"subject": "007", "session": "front", "face": "gone.jpg"}])
     result = command("dpen_jax.predict", "--table", tmp_path / "frames.csv", "--out", tmp_path / "track.csv")

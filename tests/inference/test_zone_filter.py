@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dpen_jax.inference.zone_filter import ZoneFilter, filter_zones
+from dpen_jax.inference.zone_filter import Evidence, ZoneFilter, filter_zones
 
 UNEVEN_S = np.cumsum(np.random.default_rng(0).uniform(0.02, 0.05, 150))
 CLOCKS = {"24": np.arange(120) / 24, "30": np.arange(150) / 30, "60": np.arange(300) / 60, "uneven": UNEVEN_S}
@@ -13,15 +13,16 @@ def chances(zones, confidence=0.98):
     return np.where(np.eye(3)[zones], confidence, (1 - confidence) / 2)
 
 
-def offline(times_s, probabilities, steady=False):
-    frames = zip(range(len(times_s)), times_s, probabilities, [steady] * len(times_s), strict=True)
+def offline(times_s, probabilities, **costs):
+    evidence = [None if each is None else Evidence.of(each)._replace(**costs) for each in probabilities]
+    frames = zip(range(len(times_s)), times_s, evidence, strict=True)
     items, zones = zip(*filter_zones(frames), strict=True)
     assert items == tuple(range(len(times_s)))
     return list(zones)
 
 
 def live(times_s, probabilities):
-    return list(map(ZoneFilter().update, times_s, probabilities))
+    return list(map(ZoneFilter().update, times_s, map(Evidence.of, probabilities)))
 
 
 @pytest.mark.parametrize("clock", CLOCKS)
@@ -38,10 +39,18 @@ def test_a_300_ms_mirror_check_is_kept_and_flicker_is_not(clock, confidence):
     assert 0 < times_s[found.argmax()] - 2 < 0.25
 
 
-def test_a_steady_gaze_changes_zone_only_for_long():
-    times_s, brief, long = CLOCKS["30"], [0] * 60 + [1] * 30 + [0] * 60, [0] * 50 + [1] * 50 + [0] * 50
-    assert offline(times_s, chances(brief), steady=True) == [0] * 150
-    assert offline(times_s, chances(long), steady=True) == long
+def test_a_dear_visit_must_last_longer():
+    times_s, brief, long = CLOCKS["30"], [0] * 60 + [1] * 12 + [0] * 78, [0] * 60 + [1] * 18 + [0] * 72
+    assert offline(times_s, chances(brief), visit_s=0.5) == [0] * 150
+    assert offline(times_s, chances(long), visit_s=0.5) == long
+
+
+def test_a_stopover_is_dear_only_while_it_is_short():
+    times_s, brief, long = CLOCKS["30"], [1] * 60 + [0] * 6 + [1] * 84, [1] * 60 + [0] * 9 + [1] * 81
+    assert offline(times_s, chances(brief)) == brief
+    assert offline(times_s, chances(brief), stopover_s=np.array([0, 1, 1])) == brief
+    assert offline(times_s, chances(brief), stopover_s=np.array([1, 0, 0])) != brief
+    assert offline(times_s, chances(long), stopover_s=np.array([1, 0, 0])) == long
 
 
 def test_stills_and_sparse_frames_are_left_alone():
@@ -60,6 +69,6 @@ def test_unknown_frames_stay_unknown_and_no_zone_is_invented(frames):
 
 
 def test_the_filter_holds_back_only_a_moment():
-    frames = iter([(index, index / 30, chances(0), False) for index in range(3000)])
+    frames = iter([(index, index / 30, Evidence.of(chances(0))) for index in range(3000)])
     next(filter_zones(frames))
     assert next(frames)[0] < 100
