@@ -54,6 +54,7 @@ def training_options() -> dict[str, Any]:
     return {
         # One CUDA graph for the whole program, in which kernels that do not depend on each other overlap.
         "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONVOLUTION",
+        "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT_REGIONS",
         # Merging the two eyes' products costs more in copies than it saves.
         "xla_gpu_dot_merger_threshold_mb": 0,
     }

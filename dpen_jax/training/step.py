@@ -1,5 +1,6 @@
 """The compiled training step, and the state that it advances."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -84,7 +85,9 @@ class Trainer:
         needs: Any = lowered.compile().memory_analysis()
         batch_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(batch))
         # A second state is there while the best checkpoint is restored.
-        return 0.95 * limit - needs.temp_size_in_bytes - 2 * needs.argument_size_in_bytes - BATCHES_AT_ONCE * batch_bytes
+        return (
+            0.95 * limit - needs.temp_size_in_bytes - 2 * needs.argument_size_in_bytes - BATCHES_AT_ONCE * batch_bytes
+        )
 
     def start(self, weights: Weights) -> TrainState:
         """The state at step 0. Every host must pass the same weights."""
@@ -122,8 +125,8 @@ class Trainer:
         (loss, (measures, statistics)), gradients = jax.value_and_grad(objective, has_aux=True)(state.parameters)
         updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.parameters)
         proposed = TrainState(state.step, optax.apply_updates(state.parameters, updates), statistics, optimizer)
-        gradient_norm = optax.tree.norm(_vectors_joined(gradients))
-        finite = jnp.isfinite(loss + gradient_norm + optax.tree.sum(_vectors_joined(statistics)))
+        gradient_norm = jnp.sqrt(_total(jax.tree.map(jnp.square, gradients)))
+        finite = jnp.isfinite(loss + gradient_norm + _total(statistics))
         state = optax.tree.where(finite, proposed, state)._replace(step=state.step + 1)
         measures |= {"loss": loss, "gradient_norm": gradient_norm, "finite": finite, "stop": stop.any()}
         return jax.tree.leaves(state), measures
@@ -133,11 +136,12 @@ class Trainer:
         return {name: value for name, value in outputs.items() if name != "activation_maps"}
 
 
-def _vectors_joined(arrays: Weights) -> list[jax.Array]:
-    """For sums over all the arrays: on a GPU, starting a sum for each short vector costs more than doing it."""
-    vectors = [array for array in arrays.values() if array.ndim == 1]
-    joined = [jax.lax.optimization_barrier(jnp.concatenate(vectors))] if vectors else []
-    return joined + [array for array in arrays.values() if array.ndim > 1]
+def _total(arrays: Weights) -> jax.Array:
+    """The sum of all values, in few kernels: on a GPU, starting a small one costs more than its work."""
+    parts = [
+        x if x.ndim == 1 else x.reshape(math.gcd(x.size // x.shape[-1], 512), -1).sum(axis=1) for x in arrays.values()
+    ]
+    return jax.lax.optimization_barrier(jnp.concatenate([jnp.zeros(1), *parts])).sum()
 
 
 def _optimizer(config: TrainConfig, total_steps: int) -> optax.GradientTransformation:

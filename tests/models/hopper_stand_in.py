@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dpen_jax.models.fast.hopper.schedule import TILE
+from dpen_jax.models.fast.max_pool import _backward
 from dpen_jax.models.layers import full_precision
 
 
@@ -25,9 +26,12 @@ def convolve_matrices(schedule, rows, backwards, finish, columns, kernel, source
     tiles = kernel.reshape(-1, TILE, kernel.shape[1] // TILE, TILE).swapaxes(1, 2).reshape(-1, TILE, TILE)
     left = tiles.at[steps[:, 1:]].get(mode="fill", fill_value=0)
     right = full_precision(rows_from(source, steps[:, 0]))
+    starts, ends = (np.searchsorted(task_of_step, task_of_step, side) for side in ("left", "right"))
+    idle, step = tasks[task_of_step, 3:], np.arange(len(steps))
+    left *= np.column_stack([step < ends - idle[:, 0], step >= starts + idle[:, 1]])[..., None, None]
     products = jnp.einsum("shmk,skb->shmb" if backwards else "shkm,skb->shmb", left, right)
     totals = jnp.zeros((len(tasks), *products.shape[1:]), products.dtype).at[task_of_step].add(products)
-    totals += 0 if addend is None else rows_from(addend, tasks[:, 1:])
+    totals += 0 if addend is None else rows_from(addend, tasks[:, 1:3])
     halves = tasks[:, :1] + np.array([0, TILE])
     # The kernel reads the vectors once, for its first task.
     first = (schedule.tasks[workers, 0, 1:2] + np.array([0, TILE]))[..., None] + np.arange(TILE)
@@ -45,8 +49,15 @@ def convolve_matrices(schedule, rows, backwards, finish, columns, kernel, source
 def partial_gradients(schedule, shape, source, target_gradient):
     _, tasks, task_of_step, steps = listed(schedule)
     halves = full_precision(rows_from(target_gradient, steps[:, :1] + np.array([0, TILE])))
-    products = jnp.einsum("shob,stib->shtio", halves, rows_from(source, steps[:, 1:]))
+    width = tasks.shape[1] // 2
+    sources = np.stack([steps[:, 1 : 1 + width], steps[:, -width:]], axis=1)
+    products = jnp.einsum("shob,shtib->shtio", halves, rows_from(source, sources))
     totals = jnp.zeros((len(tasks), *products.shape[1:]), products.dtype).at[task_of_step].add(products)
     tiles = jnp.full((shape[0] * shape[1] // TILE**2, TILE, TILE), jnp.nan, totals.dtype)
     tiles = tiles.at[tasks.ravel()].set(totals.reshape(-1, TILE, TILE), mode="drop")
     return tiles.reshape(shape[0] // TILE, -1, TILE, TILE).swapaxes(1, 2).reshape(shape).astype(source.dtype)
+
+
+def unpool(gradient, winner, source, shift, slope):
+    (routed,) = _backward(source.shape[:2], (1, 1), winner[None], gradient[None])
+    return (routed[0] + shift + slope * source).astype(source.dtype)

@@ -12,9 +12,8 @@ from jaxtyping import Array
 from dpen_jax.models.fast.hopper.ring import SLOTS, Ring, Scalar, launch, numbered_tile, rows_at, shared, slot_of
 from dpen_jax.models.fast.hopper.schedule import TILE, Schedule
 
-# Of the batch, in one task.
+# The most of the batch in one task.
 COLUMNS = 256
-_FULL = 256
 
 # `finish(product, maps, vectors)` gives the result, and values that are to be summed by channel.
 Finish = Callable[[Array, Sequence[Array], Sequence[Array]], tuple[Array, Sequence[Array]]]
@@ -36,6 +35,7 @@ def convolve_matrices(
     batch, dtype, has_addend = source.shape[1], source.dtype, addend is not None
     sum_count = len(jax.eval_shape(finish, 0.0, [0.0] * len(maps), [0.0] * len(vectors))[1])
     operand_count, chunks = has_addend + len(maps), columns // TILE
+    has_idle_steps = schedule.tasks[..., 4:].any()
 
     def convolution(ring: Ring, kernel: Any, source: Any, operands: Any, vectors: Any, target: Any, *refs: Any) -> None:
         sums, (right, operand_ring), operands_ready = refs
@@ -77,8 +77,15 @@ def convolve_matrices(
 
             def compute_task(task: Scalar, length: Scalar, carry: Any) -> Any:
                 (turn, totals), row = carry, ring.task_field(task, 0) + half * TILE
-                products = ring.sum_products(factors, columns, turn, turn + length)
+                first, end = turn, turn + length
+                if has_idle_steps:
+                    idle = ring.task_field(task, 3 + half)
+                    first, end = first + idle * half, end - idle * (1 - half)
+                    ring.sit_out(turn, first)
+                products = ring.sum_products(factors, columns, first, end)
                 turn += length
+                if has_idle_steps:
+                    ring.sit_out(end, turn)
                 for chunk, product in enumerate(products):
                     if operands:
                         plgpu.barrier_wait(operands_ready.at[slot_of(turn)])
@@ -107,7 +114,9 @@ def convolve_matrices(
         (kernel, source, [addend] * has_addend + list(maps), list(vectors)),
         (jax.ShapeDtypeStruct((rows, batch), dtype), jax.ShapeDtypeStruct(sums_shape, jnp.float32)),
         (
-            plgpu.RefUnion(shared(dtype, SLOTS, _FULL // columns, TILE, columns), shared(dtype, SLOTS, 4, TILE, TILE)),
+            plgpu.RefUnion(
+                shared(dtype, SLOTS, COLUMNS // columns, TILE, columns), shared(dtype, SLOTS, 4, TILE, TILE)
+            ),
             plgpu.Barrier(num_arrivals=max(2 * operand_count, 1), num_barriers=SLOTS),
         ),
         right_copies=1,

@@ -38,12 +38,9 @@ class Convolved(NamedTuple):
     squares: Array
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
-def convolve_map(
-    gpus: Gpus, tiling: Tiling, addend_pixels: tuple[int, ...] | None, source: Map, kernel: Array, addend: Map | None
-) -> Convolved:
-    """A source whose pixels the kernel reads across, which only pictures are, gets no gradient."""
-    target, sums = convolve(gpus, tiling, _with_sums, source, kernel, addend, addend_pixels)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def convolve_map(gpus: Gpus, tiling: Tiling, source: Map, kernel: Array) -> Convolved:
+    target, sums = convolve(gpus, tiling, with_sums, source, kernel)
     return Convolved(target, *sums)
 
 
@@ -55,26 +52,21 @@ def convolve_pending(
     return _pending_forward(gpus, tiling, shortcut_stride, pending, kernel)[0]
 
 
-def _map_forward(gpus: Gpus, tiling: Tiling, pixels: Any, source: Map, kernel: Array, addend: Map | None) -> Any:
-    convolved = convolve_map(gpus, tiling, pixels, source, kernel, addend)
-    return convolved, (source, kernel, addend, convolved.map)
+def _map_forward(gpus: Gpus, tiling: Tiling, source: Map, kernel: Array) -> Any:
+    convolved = convolve_map(gpus, tiling, source, kernel)
+    return convolved, (source, kernel, convolved.map)
 
 
-def _map_backward(gpus: Gpus, tiling: Tiling, pixels: Any, saved: Any, gradients: Convolved) -> Any:
-    source, kernel, addend, target = saved
+def _map_backward(gpus: Gpus, tiling: Tiling, saved: Any, gradients: Convolved) -> Any:
+    source, kernel, target = saved
     gradient = _through_sums(target, gradients)
-    to_source = None
-    if tiling.source[2] == tiling.kernel[2]:
-        to_source, _ = convolve(gpus, tiling.reversed(), _unchanged, gradient, kernel)
-    if addend is not None:
-        chosen = jax.nn.one_hot(np.array(pixels), addend.shape[0] * addend.shape[1], dtype=gradient.dtype, axis=0)
-        addend = (chosen @ gradient.reshape(len(pixels), -1)).reshape(addend.shape)
-    return to_source, kernel_gradient(gpus, tiling, source, gradient), addend
+    to_source, _ = convolve(gpus, tiling.reversed(), _unchanged, gradient, kernel)
+    return to_source, kernel_gradient(gpus, tiling, source, gradient)
 
 
 def _pending_forward(gpus: Gpus, tiling: Tiling, stride: int | None, pending: Pending, kernel: Array) -> Any:
     source = pending.compute()
-    convolved = convolve_map(gpus, tiling, None, source, kernel, None)
+    convolved = convolve_map(gpus, tiling, source, kernel)
     shortcut = None if stride is None else source[::stride, ::stride]
     return (convolved, shortcut), (pending, source, kernel, convolved.map)
 
@@ -118,7 +110,7 @@ def _unchanged(product: Array, maps: Sequence[Array], vectors: Sequence[Array]) 
     return product, []
 
 
-def _with_sums(product: Array, maps: Sequence[Array], vectors: Sequence[Array]) -> tuple[Array, list[Array]]:
+def with_sums(product: Array, maps: Sequence[Array], vectors: Sequence[Array]) -> tuple[Array, list[Array]]:
     return product, [product, product * product]
 
 

@@ -14,6 +14,7 @@ from dpen_jax.models.fast.hopper.schedule import TILE, Schedule
 
 def partial_gradients(schedule: Schedule, shape: tuple[int, int], source: Array, target_gradient: Array) -> Array:
     together, turns_a_step = schedule.steps.shape[2] - 1, source.shape[1] // TILE
+    width = (schedule.tasks.shape[2] - 1) // 2
 
     def weight_gradient(ring: Ring, source: Any, target_gradient: Any, result: Any, right: Any) -> None:
         def load_step(step: Scalar, turn: Scalar) -> Scalar:
@@ -31,12 +32,14 @@ def partial_gradients(schedule: Schedule, shape: tuple[int, int], source: Array,
 
         def compute(half: Scalar) -> None:
             def factors(slot: Scalar) -> tuple[Any, Any]:
-                return ring.left.at[slot, half], right.at[slot].T
+                return ring.left.at[slot, half], right.at[
+                    slot, pl.ds(half * ((together - width) * TILE), width * TILE)
+                ].T
 
             def compute_task(task: Scalar, length: Scalar, turn: Scalar) -> Scalar:
-                tiles = [ring.task_field(task, half * together + index) for index in range(together)]
+                tiles = [ring.task_field(task, half * width + index) for index in range(width)]
                 end = turn + length * turns_a_step
-                for index, product in enumerate(ring.sum_products(factors, together * TILE, turn, end)):
+                for index, product in enumerate(ring.sum_products(factors, width * TILE, turn, end)):
                     ring.store(product, numbered_tile(result, tiles[index]), half, index, transposed=True)
                 return end
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float
 
@@ -14,6 +15,7 @@ from dpen_jax.models.fast.hopper.convolution_kernel import COLUMNS, Finish, conv
 from dpen_jax.models.fast.hopper.gradient_kernel import partial_gradients
 from dpen_jax.models.fast.hopper.schedule import TILE
 from dpen_jax.models.fast.hopper.tiling import Tiling, convolution_schedule, kernel_gradient_schedule
+from dpen_jax.models.fast.hopper.unpool_kernel import unpool
 from dpen_jax.models.layers import full_precision
 
 Map = Float[Array, "height width channels batch"]
@@ -23,8 +25,6 @@ Map = Float[Array, "height width channels batch"]
 class Gpus:
     multiprocessors: int
     mesh: Mesh | None = None
-    columns: int = COLUMNS
-    few: int = 132
 
     @property
     def count(self) -> int:
@@ -58,7 +58,8 @@ def convolve(
     """What `finish` makes of the convolution plus the addend, and each of its sums by channel."""
     batch = source.shape[3] // gpus.count
     # A small map has too few tasks to go round, unless they are narrower.
-    columns = gpus.columns if math.prod(tiling.target) // (2 * TILE) >= gpus.few else COLUMNS // 2
+    few = math.prod(tiling.target) // (2 * TILE) * batch < gpus.multiprocessors * COLUMNS
+    columns = math.gcd(batch, COLUMNS // 2 if few else COLUMNS)
     schedule = convolution_schedule(tiling, gpus.multiprocessors * columns // min(batch, COLUMNS), addend_pixels)
     run = functools.partial(convolve_matrices, schedule, math.prod(tiling.target), tiling.backwards, finish, columns)
     matrices = jax.tree.map(_matrix, (kernel.astype(source.dtype), source, addend, maps))
@@ -74,6 +75,17 @@ def kernel_gradient(gpus: Gpus, tiling: Tiling, source: Map, target_gradient: Ma
     run = gpus.on_each(lambda *maps: (partial_gradients(schedule, shape, *maps),), (1, 1), (0,))
     (parts,) = run(_matrix(source), _matrix(target_gradient))
     return full_precision(parts).reshape(-1, *tiling.kernel).sum(axis=0)
+
+
+def unpooled(gpus: Gpus, gradient: Map, winner: Map, source: Map, shift: Array, slope: Array) -> Map:
+    """See `unpool`. The vectors have a value for each channel."""
+
+    def run(*arrays: Array) -> tuple[Array]:
+        *maps, shift, slope = arrays
+        vectors = (jnp.repeat(vector, maps[0].shape[3]) for vector in (shift, slope))
+        return (unpool(*(x.reshape(*x.shape[:2], -1) for x in maps), *vectors).reshape(maps[2].shape),)
+
+    return gpus.on_each(run, (3, 3, 3, None, None), (3,))(gradient, winner, source, shift, slope)[0]
 
 
 def _matrix(x: Array) -> Array:

@@ -78,6 +78,12 @@ class Ring:
     def release(self, turn: Scalar) -> None:
         plgpu.barrier_arrive(self.free.at[slot_of(turn)])
 
+    def sit_out(self, first: Scalar, end: Scalar) -> None:
+        @pl.loop(first, end)
+        def _(turn: Scalar) -> None:
+            plgpu.barrier_wait(self.ready.at[slot_of(turn)])
+            self.release(turn)
+
     def sum_products(
         self, factors: Callable[[Scalar], tuple[Any, Any]], columns: int, first: Scalar, end: Scalar
     ) -> list[jax.Array]:

@@ -72,7 +72,9 @@ class Tiling:
 
 @functools.cache
 def convolution_schedule(tiling: Tiling, workers: int, addend_pixels: tuple[int, ...] | None) -> Schedule:
-    """Tasks: the target's row, and the addend's for each half. Steps: the source's row, and each half's kernel tile.
+    """Tasks: the target's row, each half's addend row, and each half's idle steps: the last ones, and the first ones.
+
+    Steps: the source's row, and each half's kernel tile.
 
     `addend_pixels` names the addend's pixel for each of the target's, or -1. The addend has its own count of channels.
     """
@@ -83,14 +85,18 @@ def convolution_schedule(tiling: Tiling, workers: int, addend_pixels: tuple[int,
         channels = math.prod(tiling.target) // len(addend_pixels)
         pixels = np.array(addend_pixels)[halves // channels]
         addend_rows = np.where(pixels < 0, ABSENT, pixels * channels + halves % channels)
-    tasks, steps = np.dstack([halves[..., 0], addend_rows]), np.concatenate([rows[..., None], tiles], axis=3)
-    return whole_tasks(tasks, steps, needed, workers)
+    idle = (tiles == ABSENT) & needed[..., None]
+    order = np.argsort(idle[..., 0].astype(int) - idle[..., 1], axis=2, kind="stable")
+    steps = np.take_along_axis(np.concatenate([rows[..., None], tiles], axis=3), order[..., None], axis=2)
+    tasks = np.dstack([halves[..., 0], addend_rows, idle.sum(axis=2)])
+    return whole_tasks(tasks, steps, np.take_along_axis(needed, order, axis=2), workers)
 
 
 @functools.cache
 def kernel_gradient_schedule(tiling: Tiling, workers: int) -> tuple[Schedule, int]:
     """Tasks: each half's result tiles. Steps: the target's row, and the source's for each result tile.
 
+    If the halves have fewer result tiles than that, one takes the first sources and the other the last.
     The result is a stack of partial gradients. Their number is given too.
     """
     rows, tiles, needed = tiling.products()
@@ -107,8 +113,11 @@ def kernel_gradient_schedule(tiling: Tiling, workers: int) -> tuple[Schedule, in
         members = slice(group * together, (group + 1) * together)
         own = np.column_stack([(np.arange(places) * kinds + kind) * 2 * TILE, rows[:, kind, members]])
         useful = (own[:, 1:] != ABSENT).any(axis=1)
-        results.append(tiles[kind, members].T.ravel())
+        results.append(tiles[kind, members].T)
         # A tap that never falls inside the map must still be written.
         steps.append(own[useful] if useful.any() else own[:1])
-    schedule, partials = split_tasks(np.array(results), steps, workers, copies * tile_count)
+    by_half = np.array(results)
+    if together > 1 and (by_half[:, 0, -1] >= ABSENT).all() and (by_half[:, 1, 0] >= ABSENT).all():
+        by_half = np.stack([by_half[:, 0, :-1], by_half[:, 1, 1:]], axis=1)
+    schedule, partials = split_tasks(by_half.reshape(len(steps), -1), steps, workers, copies * tile_count)
     return schedule, copies * partials

@@ -6,18 +6,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
-from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array
 
 from dpen_jax.models.fast.batch_norm import remember
 from dpen_jax.models.fast.hopper.fused import Convolved, Pending, convolve_map, convolve_pending
 from dpen_jax.models.fast.hopper.products import Gpus, Map, convolve
 from dpen_jax.models.fast.hopper.schedule import TILE
+from dpen_jax.models.fast.hopper.stem import pooled_stem
 from dpen_jax.models.fast.hopper.tiling import Tiling
-from dpen_jax.models.fast.max_pool import max_pool
-from dpen_jax.models.fast.stem import taps_inside
 from dpen_jax.models.layers import Images, Stem
 from dpen_jax.models.resnet import Block
 
@@ -28,7 +25,7 @@ class FusedTrunk:
 
     def suits(self, stem: Stem, shape: tuple[int, ...]) -> bool:
         batch, height, width, _ = shape
-        whole_tasks = batch % (self.gpus.columns * self.gpus.count) == 0
+        whole_tasks = batch % (TILE * self.gpus.count) == 0
         return whole_tasks and stem.conv.out_features == TILE and height % 4 == width % 16 == 0
 
     def __call__(
@@ -48,32 +45,10 @@ class FusedTrunk:
 
     def _stem(self, stem: Stem, pictures: Sequence[Images], constants: Array | None) -> Pending:
         """As `PoolFirstStem`."""
-        x = jnp.concatenate([batch_last(picture) for picture in pictures], axis=2)
-        height, width, channels, _ = x.shape
-        # Tiles must start at a multiple of 8 rows.
-        spare = channels % 2
-        x = jnp.pad(x, ((0, 0), (3, 5), (0, spare), (0, 0)))
         sign = jnp.where(stem.norm.scale[...] < 0, -1, 1)  # type: ignore[index]
-        kernel, planes, pixels = stem.conv.kernel[...] * sign, None, None
-        if constants is not None:
-            # Pixels whose taps are all inside the image, or equally far outside, share one value.
-            (rows, ys), (columns, xs) = (
-                np.unique(taps_inside(n), axis=0, return_inverse=True) for n in (height, width)
-            )
-            table = jnp.einsum("hi,wj,ijeo->hwoe", rows.astype(np.float32), columns, kernel[:, :, channels:])
-            planes = table.astype(x.dtype) @ constants.astype(x.dtype).T
-            pixels = tuple((ys[:, None] * len(columns) + xs).ravel().tolist())
-        # Four pixels of a row count as one, which gives two of the result. Each tap reads on into the next.
-        x = x.reshape(height, -1, 4 * (channels + spare), x.shape[3])
-        pair = [jnp.pad(kernel[:, :, :channels], ((0, 0), (left, 2 - left), (0, spare), (0, 0))) for left in (0, 2)]
-        kernel = jnp.concatenate(pair, axis=3).reshape(7, 1, -1, 2 * TILE)
-        kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, -kernel.shape[2] % TILE), (0, 0)))
-        tiling = Tiling(x.shape[:3], (height // 2, width // 4, 2 * TILE), kernel.shape, (2, 1), (3, 0))
-        y = convolve_map(self.gpus, tiling, pixels, x, kernel, planes)
-        total, squares = (sums.reshape(2, TILE).sum(axis=0) for sums in y[1:])
-        scale, shift = _scale_and_shift(stem.norm, Convolved(y.map, total * sign, squares))
-        pooled = max_pool(y.map.reshape(1, height // 2, width // 2, -1), (1, 1))
-        return Pending((pooled.reshape(height // 4, width // 4, TILE, -1),), (scale * sign,), shift)
+        y = pooled_stem(self.gpus, pictures, constants, stem.conv.kernel[...] * sign)
+        scale, shift = _scale_and_shift(stem.norm, y._replace(total=y.total * sign), pooled=4)
+        return Pending((y.map,), (scale * sign,), shift)
 
     def _learning_block(self, block: Block, pending: Pending) -> Pending:
         stride: int | None = block.stride
@@ -86,7 +61,7 @@ class FusedTrunk:
         if not block.projects:
             return Pending((y.map, shortcut), (scale,), shift)
         conv = block.shortcut_conv
-        projected = convolve_map(self.gpus, _tiling(conv, shortcut, 1), None, shortcut, conv.kernel[...], None)
+        projected = convolve_map(self.gpus, _tiling(conv, shortcut, 1), shortcut, conv.kernel[...])
         shortcut_scale, shortcut_shift = _scale_and_shift(block.shortcut_norm, projected)
         return Pending((y.map, projected.map), (scale, shortcut_scale), shift + shortcut_shift)
 
@@ -103,20 +78,16 @@ class FusedTrunk:
         return x
 
 
-def batch_last(picture: Images) -> Map:
-    return with_layout_constraint(picture.transpose(1, 2, 3, 0), Layout((0, 1, 2, 3)))
-
-
 def _tiling(conv: Any, source: Map, stride: int = 0) -> Tiling:
     (size, _), stride = conv.kernel_size, stride or conv.strides
     target = (-(-source.shape[0] // stride), -(-source.shape[1] // stride), conv.out_features)
     return Tiling(source.shape[:3], target, conv.kernel.shape, (stride, stride), (size // 2, size // 2))
 
 
-def _scale_and_shift(norm: nnx.BatchNorm, batch: Convolved | None = None) -> tuple[Array, Array]:
+def _scale_and_shift(norm: nnx.BatchNorm, batch: Convolved | None = None, pooled: int = 1) -> tuple[Array, Array]:
     mean, variance = norm.mean[...], norm.var[...]
     if batch is not None and not norm.use_running_average:
-        count = batch.map.size // len(mean)
+        count = pooled * batch.map.size // len(mean)
         mean = batch.total / count
         variance = jnp.maximum(batch.squares / count - mean * mean, 0)
         remember(norm, mean, variance)
