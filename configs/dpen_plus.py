@@ -12,6 +12,7 @@ def get_config() -> Config:
             image_size=128,
             eye_size=64,
             blocks=(2, 2, 2),
+            streams=("face", "eyes", "geometry", "frame"),
             hidden=256,
             dropout=0,
             pretrained="timm/resnet18.tv_in1k",
@@ -19,12 +20,12 @@ def get_config() -> Config:
         augment=AugmentConfig(scene_shift=0.15, crop_shift=0.02, crop_zoom=0.03, colour=0.3),
         loss=LossConfig(within_session=0.8),
         train=TrainConfig(
-            steps=6000,
-            batch_size=128,
+            steps=2500,
+            batch_size=256,
             session_group=4,
             learning_rate=1e-3,
             schedule="cosine",
             weight_decay=0.05,
-            checkpoint_every=500,
+            checkpoint_every=250,
         ),
     )

@@ -20,7 +20,10 @@ _CONFIG = flags.DEFINE_string("config", "dpen", "step, inference, train: a confi
 _CALLS = flags.DEFINE_integer("calls", 10, "step, inference: the calls in each of five timings.", lower_bound=1)
 _BATCH_SIZE = flags.DEFINE_integer("batch_size", 1, "inference: the batch size.", lower_bound=1)
 _PYTORCH = flags.DEFINE_enum(
-    "pytorch", None, ["eager", "compile", "reduce-overhead", "max-autotune"], "step, inference: time the same network in PyTorch."
+    "pytorch",
+    None,
+    ["eager", "compile", "reduce-overhead", "max-autotune"],
+    "step, inference: time the same network in PyTorch.",
 )
 _SEED = flags.DEFINE_integer("seed", 0, "commands: the simulator's seed for the inputs.")
 _SECONDS = flags.DEFINE_float("seconds", 6, "commands: the length of the smaller drive.", lower_bound=6)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from dpen_jax.core.files import PathLike
 from dpen_jax.core.name_lists import some_of
+from dpen_jax.core.name_lists import counted
 from dpen_jax.core.track import Status
 from dpen_jax.inference.forward import MIN_FACES
 from dpen_jax.inference.session import Session
@@ -22,7 +23,7 @@ _EXPLANATIONS = {
 
 def log_run(out: PathLike, statuses: collections.Counter[str], estimated: Iterable[Session]) -> None:
     """`estimated` are the sessions whose zones come from the training-free estimator."""
-    _log.info("Wrote %d rows to %s.", statuses.total(), out)
+    _log.info("Wrote %s to %s.", counted(statuses.total(), "row"), out)
     _log_unclear_forward(estimated)
     for status, explanation in _EXPLANATIONS.items():
         if statuses[status]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike
-from dpen_jax.core.frames_table import FrameRow, FrameSource, read_frames_table
+from dpen_jax.core.frames_table import FrameRow, FrameSource, is_video, read_frames_table
 from dpen_jax.core.parallel import core_count, map_ahead
 from dpen_jax.core.progress import progress_bar
 from dpen_jax.core.track import Status, track_writer
@@ -21,7 +21,7 @@ from dpen_jax.inference.observations import Models, Observation, Pending
 from dpen_jax.inference.outputs import check_outputs
 from dpen_jax.inference.session import Prediction, Session
 from dpen_jax.inference.settings import PredictSettings
-from dpen_jax.media.frames import frame_size, is_video, read_frames, reading_runs
+from dpen_jax.media.frames import frame_size, read_frames, reading_runs
 from dpen_jax.media.images import UnreadableMedia
 
 if TYPE_CHECKING:

@@ -63,7 +63,7 @@ class ResNet(nnx.Module):
     ) -> Images:
         """`then` are blocks that follow the last stage."""
         blocks = [*(block for stage in self.stages for block in stage.layers), *then]
-        if self.fused and self.fused.suits(self.stem, pictures[0].shape):
+        if self.fused and self.fused.suits(self.stem, blocks, pictures[0].shape):
             return self.fused(self.stem, blocks, pictures, constants)
         x = self.stem(jnp.concatenate(pictures, axis=-1), constants)
         for block in blocks:

@@ -6,6 +6,7 @@ import pytest
 
 from dpen_jax.benchmarks.networks import time_inference, time_step
 from dpen_jax.benchmarks.processes import run_module
+from dpen_jax.core.config_files import load_config
 from dpen_jax.core.errors import UserError
 from dpen_jax.models.bundle import Bundle
 from tests.drawn_table import tiny_config, tiny_flags
@@ -28,6 +29,22 @@ def test_pytorch_times_a_network_of_the_same_size():
 
     config = tiny_config("dpen_small", "")
     assert time_pytorch(config, True, 8, 1, "eager")["parameters"] == time_step(config, 1)["parameters"]
+
+
+def test_pytorch_times_the_zone_networks_at_full_size_only():
+    pytest.importorskip("torchvision", reason='needs the "torch" extra')
+    from dpen_jax.benchmarks.pytorch import time_pytorch
+
+    config = load_config("zones", {"model.image_size": 32})
+    assert time_pytorch(config, True, 2, 1, "eager")["parameters"] == 11_180_103
+    with pytest.raises(UserError, match="full-size"):
+        time_pytorch(load_config("zones_small"), True, 2, 1, "eager")
+
+
+def test_a_command_is_cut_off_once_it_has_done_enough(tmp_path):
+    mark = tmp_path / "mark"
+    endless = f"open({str(mark)!r}, 'w').close(); import time; time.sleep(1000)"
+    assert run_module(["timeit", "--number=1", endless], until=mark.exists).output == ""
 
 
 def test_a_command_that_fails_gives_no_timing():

@@ -1,4 +1,4 @@
-"""What the two Pallas kernels compute from a schedule, in plain JAX and at any precision."""
+"""What the Pallas kernels compute, in plain JAX and at any precision."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -59,5 +59,5 @@ def partial_gradients(schedule, shape, source, target_gradient):
 
 
 def unpool(gradient, winner, source, shift, slope):
-    (routed,) = _backward(source.shape[:2], (1, 1), winner[None], gradient[None])
+    (routed,) = _backward(source.shape[:2], (1, 1), winner[None], full_precision(gradient)[None])
     return (routed[0] + shift + slope * source).astype(source.dtype)

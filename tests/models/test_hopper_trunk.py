@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
+from dpen_jax.models.fast import FastLayers
 from dpen_jax.models.fast.hopper import products
 from dpen_jax.models.fast.hopper.trunk import FusedTrunk
 from dpen_jax.models.layers import Layers
@@ -25,11 +26,11 @@ def stand_in(monkeypatch):
 
 
 class Trunk(nnx.Module):
-    def __init__(self, fused, pictures, planes, blocks, bottleneck):
+    def __init__(self, fused, pictures, planes, blocks):
         layers = Layers(jnp.float64, None)
         self.fused = fused
-        self.trunk = ResNet(pictures, 64, blocks, layers, planes, bottleneck)
-        self.extra = stage(self.trunk.outputs, 256, 0 if bottleneck else 1, 2, layers)
+        self.trunk = ResNet(pictures, 64, blocks, layers, planes)
+        self.extra = stage(self.trunk.outputs, 256, 1, 2, layers)
 
     def __call__(self, pictures, constants):
         pictures = jax.lax.stop_gradient(pictures)
@@ -40,16 +41,36 @@ class Trunk(nnx.Module):
 
 
 @pytest.mark.parametrize(
-    ("training", "pictures", "planes", "blocks", "bottleneck"),
-    [(True, 4, 8, (2, 1), False), (True, 1, 0, (1,), True), (False, 2, 8, (1, 2), False)],
+    ("training", "pictures", "planes", "blocks"),
+    [(True, 4, 8, (2, 1)), (True, 1, 0, (1,)), (False, 2, 8, (1, 2))],
 )
-def test_values_gradients_and_statistics(training, pictures, planes, blocks, bottleneck):
+def test_values_gradients_and_statistics(training, pictures, planes, blocks):
     random = np.random.default_rng(0)
     inputs = list(random.normal(size=(pictures, 3, 12, 16, 3))), random.normal(size=(3, planes)) if planes else None
-    plain, fused = (Trunk(f, pictures, planes, blocks, bottleneck) for f in (None, FusedTrunk(products.Gpus(7))))
+    plain, fused = (Trunk(f, pictures, planes, blocks) for f in (None, FusedTrunk(products.Gpus(7))))
     weights = {name: x / 8 if x.ndim > 1 else x for name, x in random_weights(plain).items()}
     if training:
         results = [values_and_gradients(trunk, True, weights, *inputs) for trunk in (plain, fused)]
     else:
         results = [jax.jit(NetworkFunction(trunk, False))(weights, *inputs) for trunk in (plain, fused)]
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-7, atol=1e-7), *results)
+
+
+@pytest.mark.parametrize(
+    ("multiprocessors", "dtype", "width", "bottleneck", "shape", "fused"),
+    [
+        (132, "bfloat16", 64, False, (64, 32, 32, 3), True),
+        (0, "bfloat16", 64, False, (64, 32, 32, 3), False),
+        (132, "float32", 64, False, (64, 32, 32, 3), False),
+        (132, "bfloat16", 32, False, (64, 32, 32, 3), False),
+        (132, "bfloat16", 64, True, (64, 32, 32, 3), False),
+        (132, "bfloat16", 64, False, (32, 32, 32, 3), False),
+        (132, "bfloat16", 64, False, (64, 24, 24, 3), False),
+    ],
+)
+def test_it_is_chosen_only_where_it_suits(multiprocessors, dtype, width, bottleneck, shape, fused, monkeypatch):
+    monkeypatch.setattr("dpen_jax.models.fast.hopper_multiprocessors", lambda: multiprocessors)
+    monkeypatch.setattr(FusedTrunk, "__call__", lambda *_: None)
+    trunk = ResNet(1, width, (1,), FastLayers(jnp.dtype(dtype), None, "gpu"), bottleneck=bottleneck)
+    trunk.eval()
+    assert (jax.eval_shape(lambda x: trunk(x), jax.ShapeDtypeStruct(shape, dtype)) is None) == fused

@@ -1,4 +1,4 @@
-"""The frame of both Pallas kernels: one warpgroup copies tiles into a ring of shared memory, and two multiply them.
+"""What the product kernels share: one warpgroup copies tiles into a ring of shared memory, and two multiply them.
 
 The two share each right-hand tile, and each has its own left-hand tile and its half of the result.
 """

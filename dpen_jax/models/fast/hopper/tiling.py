@@ -76,7 +76,7 @@ def convolution_schedule(tiling: Tiling, workers: int, addend_pixels: tuple[int,
 
     Steps: the source's row, and each half's kernel tile.
 
-    `addend_pixels` names the addend's pixel for each of the target's, or -1. The addend has its own count of channels.
+    `addend_pixels` names the addend's pixel for each of the target's, or -1. It may cut the target's pixels in two.
     """
     rows, tiles, needed = tiling.products()
     halves = TILE * np.arange(2 * rows.shape[0] * rows.shape[1]).reshape(*rows.shape[:2], 2)

@@ -10,6 +10,7 @@ from flax import nnx
 from jaxtyping import Array
 
 from dpen_jax.models.fast.batch_norm import remember
+from dpen_jax.models.fast.hopper.convolution_kernel import Finish
 from dpen_jax.models.fast.hopper.fused import Convolved, Pending, convolve_map, convolve_pending
 from dpen_jax.models.fast.hopper.products import Gpus, Map, convolve
 from dpen_jax.models.fast.hopper.schedule import TILE
@@ -23,10 +24,11 @@ from dpen_jax.models.resnet import Block
 class FusedTrunk:
     gpus: Gpus
 
-    def suits(self, stem: Stem, shape: tuple[int, ...]) -> bool:
+    def suits(self, stem: Stem, blocks: Sequence[Block], shape: tuple[int, ...]) -> bool:
+        """Everything must fill whole tiles. ResNet-50's bottlenecks are left to XLA, as they have not been timed."""
         batch, height, width, _ = shape
-        whole_tasks = batch % (TILE * self.gpus.count) == 0
-        return whole_tasks and stem.conv.out_features == TILE and height % 4 == width % 16 == 0
+        is_resnet18 = stem.conv.out_features == TILE and all(len(block.convs) == 2 for block in blocks)
+        return is_resnet18 and batch % (TILE * self.gpus.count) == height % 4 == width % 16 == 0
 
     def __call__(
         self, stem: Stem, blocks: Sequence[Block], pictures: Sequence[Images], constants: Array | None
@@ -68,7 +70,7 @@ class FusedTrunk:
     def _trained_block(self, block: Block, x: Map) -> Map:
         """With known statistics, each convolution finishes its layer."""
 
-        def layer(conv: nnx.Conv, norm: nnx.BatchNorm, x: Map, finish: object, *maps: Map) -> Map:
+        def layer(conv: nnx.Conv, norm: nnx.BatchNorm, x: Map, finish: Finish, *maps: Map) -> Map:
             vectors = _scale_and_shift(norm)
             return convolve(self.gpus, _tiling(conv, x), finish, x, conv.kernel[...], maps=maps, vectors=vectors)[0]
 
@@ -85,6 +87,7 @@ def _tiling(conv: Any, source: Map, stride: int = 0) -> Tiling:
 
 
 def _scale_and_shift(norm: nnx.BatchNorm, batch: Convolved | None = None, pooled: int = 1) -> tuple[Array, Array]:
+    """The batch's sums are over `pooled` times as many values as its map has."""
     mean, variance = norm.mean[...], norm.var[...]
     if batch is not None and not norm.use_running_average:
         count = pooled * batch.map.size // len(mean)
