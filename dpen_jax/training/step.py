@@ -22,6 +22,8 @@ from dpen_jax.training.tasks import Task
 from dpen_jax.training.traced_programs import traced_once
 
 _WARM_UP_SHARE = 0.05
+# The allocator leaves gaps.
+_USABLE_MEMORY_SHARE = 0.95
 
 
 class TrainState(NamedTuple):
@@ -85,9 +87,8 @@ class Trainer:
         needs: Any = lowered.compile().memory_analysis()
         batch_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(batch))
         # A second state is there while the best checkpoint is restored.
-        return (
-            0.95 * limit - needs.temp_size_in_bytes - 2 * needs.argument_size_in_bytes - BATCHES_AT_ONCE * batch_bytes
-        )
+        used = needs.temp_size_in_bytes + 2 * needs.argument_size_in_bytes + BATCHES_AT_ONCE * batch_bytes
+        return _USABLE_MEMORY_SHARE * limit - used
 
     def start(self, weights: Weights) -> TrainState:
         """The state at step 0. Every host must pass the same weights."""
@@ -138,10 +139,13 @@ class Trainer:
 
 def _total(arrays: Weights) -> jax.Array:
     """The sum of all values, in few kernels: on a GPU, starting a small one costs more than its work."""
-    parts = [
-        x if x.ndim == 1 else x.reshape(math.gcd(x.size // x.shape[-1], 512), -1).sum(axis=1) for x in arrays.values()
-    ]
-    return jax.lax.optimization_barrier(jnp.concatenate([jnp.zeros(1), *parts])).sum()
+
+    def to_vector(x: jax.Array) -> jax.Array:
+        # The last axis stays apart, since it may be split over the devices.
+        return x.reshape(math.gcd(x.size // x.shape[-1], 512), -1, x.shape[-1]).sum(axis=(1, 2))
+
+    vectors = [x if x.ndim == 1 else to_vector(x) for x in arrays.values()]
+    return jax.lax.optimization_barrier(jnp.concatenate([jnp.zeros(1), *vectors])).sum()
 
 
 def _optimizer(config: TrainConfig, total_steps: int) -> optax.GradientTransformation:

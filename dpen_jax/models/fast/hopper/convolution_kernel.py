@@ -108,17 +108,14 @@ def convolve_matrices(
         ring.run(load_task, compute)
 
     sums_shape = (max(sum_count, 1), batch // columns, len(schedule.task_counts), 2 * TILE)
+    # A slot has room for the widest right-hand tile. At other turns, the same room holds four operand tiles.
+    views = shared(dtype, SLOTS, COLUMNS // columns, TILE, columns), shared(dtype, SLOTS, 4, TILE, TILE)
     target, sums = launch(
         convolution,
         schedule,
         (kernel, source, [addend] * has_addend + list(maps), list(vectors)),
         (jax.ShapeDtypeStruct((rows, batch), dtype), jax.ShapeDtypeStruct(sums_shape, jnp.float32)),
-        (
-            plgpu.RefUnion(
-                shared(dtype, SLOTS, COLUMNS // columns, TILE, columns), shared(dtype, SLOTS, 4, TILE, TILE)
-            ),
-            plgpu.Barrier(num_arrivals=max(2 * operand_count, 1), num_barriers=SLOTS),
-        ),
+        (plgpu.RefUnion(*views), plgpu.Barrier(num_arrivals=max(2 * operand_count, 1), num_barriers=SLOTS)),
         right_copies=1,
         repeats=batch // columns,
     )
