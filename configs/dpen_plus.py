@@ -12,7 +12,6 @@ def get_config() -> Config:
             image_size=128,
             eye_size=64,
             blocks=(2, 2, 2),
-            streams=("face", "eyes", "geometry", "frame"),
             hidden=256,
             dropout=0,
             pretrained="timm/resnet18.tv_in1k",

@@ -6,7 +6,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
-Stream = Literal["face", "eyes", "geometry", "frame"]
+Stream = Literal["face", "eyes", "geometry"]
 GAZE_NETWORKS = ("dpen", "dpen_plus")
 
 
@@ -58,7 +58,6 @@ class ModelConfig(_Section):
     use_scene: bool = True
     use_calibration: bool = True
     # What dpen_plus sees of the driver. "geometry" is head pose, irises and face position, from the landmarks.
-    # "frame" is the face camera's whole picture, in which the cabin shows where that camera is.
     streams: Annotated[tuple[Stream, ...], Field(min_length=1)] = ("face", "eyes", "geometry")
     # What a zone network sees.
     input: Literal["upper_face", "face", "face_context", "surround", "cropped"] = "upper_face"

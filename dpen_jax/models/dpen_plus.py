@@ -50,15 +50,9 @@ class DPENPlus(nnx.Module):
         self.road = RoadFinder(config, layers)
         self.face = Appearance(config.image_size, config, layers) if "face" in config.streams else None
         self.eye = Appearance(config.eye_size, config, layers) if "eyes" in config.streams else None
-        self.frame = Appearance(config.image_size, config, layers) if "frame" in config.streams else None
         self.geometry_norm = layers.norm(GEOMETRY_SIZE) if "geometry" in config.streams else None
         self.dropout = nnx.Dropout(config.dropout)
-        sizes = {
-            "face": config.hidden // 2,
-            "frame": config.hidden // 2,
-            "eyes": 2 * (config.hidden // 2),
-            "geometry": GEOMETRY_SIZE,
-        }
+        sizes = {"face": config.hidden // 2, "eyes": 2 * (config.hidden // 2), "geometry": GEOMETRY_SIZE}
         features = sum(sizes[stream] for stream in set(config.streams))
         self.hidden = layers.dense(features, config.hidden)
         self.offset = layers.output_dense(config.hidden + features, 2, gain=0.1)
@@ -74,8 +68,6 @@ class DPENPlus(nnx.Module):
         self, inputs: Mapping[str, Array], dropout_key: Array | None
     ) -> Float[Array, "batch features"]:
         parts = [self.face(to_unit_range(inputs["face"], self.dtype))] if self.face else []
-        if self.frame:
-            parts.append(self.frame(to_unit_range(inputs["frame"], self.dtype)))
         if self.eye:
             # One network sees both eyes, the right one mirrored.
             eyes = to_unit_range(jnp.stack([inputs["left_eye"], inputs["right_eye"][:, :, ::-1]], axis=1), self.dtype)

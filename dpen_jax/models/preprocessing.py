@@ -26,9 +26,7 @@ class Preprocessing(pydantic.BaseModel):
     def for_model(cls, config: ModelConfig) -> "Preprocessing":
         eyes = dict.fromkeys(("left_eye", "right_eye"), min(config.eye_size, config.image_size))
         if config.network == "dpen_plus":
-            sizes = dict.fromkeys(
-                ["scene", *(view for view in ("face", "frame") if view in config.streams)], config.image_size
-            )
+            sizes = dict.fromkeys(["scene"] + ["face"] * ("face" in config.streams), config.image_size)
             sizes |= dict.fromkeys(eyes, config.eye_size) if "eyes" in config.streams else {}
             return cls(view_sizes=sizes, uses_geometry="geometry" in config.streams)
         if config.network == "dpen":
