@@ -5,8 +5,7 @@ import logging
 from collections.abc import Iterable
 
 from dpen_jax.core.files import PathLike
-from dpen_jax.core.name_lists import some_of
-from dpen_jax.core.name_lists import counted
+from dpen_jax.core.name_lists import counted, some_of
 from dpen_jax.core.track import Status
 from dpen_jax.inference.forward import MIN_FACES
 from dpen_jax.inference.session import Session

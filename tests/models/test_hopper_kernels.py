@@ -14,9 +14,11 @@ recent_jax = pytest.mark.skipif(
 )
 
 
-def worst_error(command, *arguments):
+def worst_error(command, how, *arguments):
+    on_gpu = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     # Each interpreted warpgroup blocks a thread while it waits.
-    output = command("tests.models.hopper_probe", *arguments, env={"PJRT_NPROC": "12"}).stdout
+    on_cpu = {"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "12"}
+    output = command("tests.models.hopper_probe", how, *arguments, env=on_gpu if how == "compiled" else on_cpu).stdout
     assert "RACE DETECTED" not in output
     return max(json.loads(output))
 
