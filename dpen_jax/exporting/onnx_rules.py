@@ -95,15 +95,15 @@ def _max_pool(graph: Graph, equation: JaxprEqn, x: Value) -> Tensor:
 
 
 def _dot(graph: Graph, equation: JaxprEqn, x: Value, y: Value) -> Tensor:
-    (x_summed, y_summed), (x_batch, _) = equation.params["dimension_numbers"]
-    _require(not x_batch, equation)
+    (x_summed, y_summed), (x_batch, y_batch) = equation.params["dimension_numbers"]
     x_rank, y_rank = (len(_shape(variable)) for variable in equation.invars)
-    if y_rank == 2 and (tuple(x_summed), tuple(y_summed)) == ((x_rank - 1,), (0,)):
+    if y_rank == 2 and not x_batch and (tuple(x_summed), tuple(y_summed)) == ((x_rank - 1,), (0,)):
         return graph.add("MatMul", x, y)
     left, right = list(string.ascii_lowercase[:x_rank]), list(string.ascii_lowercase[-y_rank:])
-    for x_axis, y_axis in zip(x_summed, y_summed, strict=True):
+    for x_axis, y_axis in zip((*x_summed, *x_batch), (*y_summed, *y_batch), strict=True):
         right[y_axis] = left[x_axis]
-    kept = [letter for letter in left + right if (letter in left) != (letter in right)]
+    kept = [left[axis] for axis in x_batch]
+    kept += [letter for letter in left + right if (letter in left) != (letter in right)]
     return graph.add("Einsum", x, y, equation=f"{''.join(left)},{''.join(right)}->{''.join(kept)}")
 
 

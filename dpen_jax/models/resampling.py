@@ -12,9 +12,8 @@ def enlarge(images: Images, size: int) -> Images:
     centres = (jnp.arange(size) + 0.5) / size
     weights = _weights(centres, images.shape[1]).astype(images.dtype)
     # With the batch last, neither product needs its operand rearranged.
-    across = jnp.einsum(
-        "hxw,hwcb->hxcb", jnp.broadcast_to(weights, (images.shape[1], *weights.shape)), images.transpose(1, 2, 3, 0)
-    )
+    by_row = jnp.broadcast_to(weights, (images.shape[1], *weights.shape))
+    across = jnp.einsum("hxw,hwcb->hxcb", by_row, images.transpose(1, 2, 3, 0))
     return jnp.tensordot(weights, across, axes=1).transpose(3, 0, 1, 2)
 
 
