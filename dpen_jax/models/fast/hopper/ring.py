@@ -127,8 +127,9 @@ def launch(
 ) -> Any:
     """Runs `body(ring, *arguments, *results, *scratch)` for each worker, `repeats` times along the axis "repeat"."""
 
-    def kernel(tables: Any, left: Any, staging: Any, ready: Any, free: Any, refs: Sequence[Any]) -> None:
-        body(Ring(Schedule(*tables), jax.lax.axis_index("worker"), left, staging, ready, free), *refs)
+    def kernel(tables: Any, *refs: Any) -> None:
+        *others, left, staging, ready, free = refs
+        body(Ring(Schedule(*tables), jax.lax.axis_index("worker"), left, staging, ready, free), *others)
 
     dtype = results[0].dtype
     own_scratch = [
@@ -137,8 +138,8 @@ def launch(
         plgpu.Barrier(num_arrivals=2 + right_copies, num_barriers=SLOTS),
         plgpu.Barrier(num_arrivals=2, num_barriers=SLOTS),
     ]
-    return plgpu.kernel(  # type: ignore[call-arg]
-        lambda tables, *refs: kernel(tables, *refs[-len(own_scratch) :], refs[: -len(own_scratch)]),
+    return plgpu.kernel(
+        kernel,
         out_type=list(results),
         scratch_types=[*scratch, *own_scratch],
         grid=(repeats, len(schedule.task_counts)),
