@@ -53,19 +53,20 @@ class FusedTrunk:
         return Pending((y.map,), (scale * sign,), shift)
 
     def _learning_block(self, block: Block, pending: Pending) -> Pending:
-        stride: int | None = block.stride
-        for conv, norm in zip(block.convs, block.norms, strict=True):
-            y, passed = convolve_pending(self.gpus, _tiling(conv, pending.maps[0]), stride, pending, conv.kernel[...])
-            scale, shift = _scale_and_shift(norm, y)
-            if passed is not None:
-                shortcut = passed
-            pending, stride = Pending((y.map,), (scale,), shift), None
+        def layer(index: int, source: Pending, stride: int | None) -> tuple[Pending, Any]:
+            conv = block.convs[index]
+            y, shortcut = convolve_pending(self.gpus, _tiling(conv, source.maps[0]), stride, source, conv.kernel[...])
+            scale, shift = _scale_and_shift(block.norms[index], y)
+            return Pending((y.map,), (scale,), shift), shortcut
+
+        inner, shortcut = layer(0, pending, block.stride)
+        ((y,), (scale,), shift), _ = layer(1, inner, None)
         if not block.projects:
-            return Pending((y.map, shortcut), (scale,), shift)
+            return Pending((y, shortcut), (scale,), shift)
         conv = block.shortcut_conv
         projected = convolve_map(self.gpus, _tiling(conv, shortcut, 1), shortcut, conv.kernel[...])
         shortcut_scale, shortcut_shift = _scale_and_shift(block.shortcut_norm, projected)
-        return Pending((y.map, projected.map), (scale, shortcut_scale), shift + shortcut_shift)
+        return Pending((y, projected.map), (scale, shortcut_scale), shift + shortcut_shift)
 
     def _trained_block(self, block: Block, x: Map) -> Map:
         """With known statistics, each convolution finishes its layer."""
@@ -75,9 +76,8 @@ class FusedTrunk:
             return convolve(self.gpus, _tiling(conv, x), finish, x, conv.kernel[...], maps=maps, vectors=vectors)[0]
 
         shortcut = layer(block.shortcut_conv, block.shortcut_norm, x, _normalised) if block.projects else x
-        for conv, norm in zip(block.convs, block.norms, strict=True):
-            x = layer(conv, norm, x, _rectified, *[shortcut] * (conv is block.convs[-1]))
-        return x
+        inner = layer(block.convs[0], block.norms[0], x, _rectified)
+        return layer(block.convs[1], block.norms[1], inner, _rectified, shortcut)
 
 
 def _tiling(conv: Any, source: Map, stride: int = 0) -> Tiling:
