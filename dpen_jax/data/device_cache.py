@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dpen_jax.data.records import Records
+from dpen_jax.models.preprocessing import stack_samples
 
 Arrays = dict[str, jax.Array]
 
@@ -33,9 +34,7 @@ class DeviceCache:
             samples = [
                 self._records.sample(row) if new else self._blank for row, new in zip(rows, missing, strict=True)
             ]
-            stacked = jax.device_put(
-                {name: np.stack([s[name] for s in samples]) for name in self._blank}, self._sharding
-            )
+            stacked = jax.device_put(stack_samples(samples), self._sharding)
             with self._lock:
                 self._arrays = _fill(self._arrays, np.where(missing, slots, len(self._filled)), stacked)
                 self._filled[slots] = True

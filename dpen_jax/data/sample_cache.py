@@ -16,7 +16,7 @@ from dpen_jax.core import hosts
 from dpen_jax.core.config import DataConfig
 from dpen_jax.data.device_cache import DeviceCache
 from dpen_jax.data.records import Records
-from dpen_jax.models.preprocessing import Sample
+from dpen_jax.models.preprocessing import Sample, stack_samples
 
 
 def choose_cache(
@@ -38,19 +38,18 @@ class SampleCache:
 
     def __init__(self, records: Records, rows: Sequence[int], config: DataConfig) -> None:
         self._records = records
-        self._blank = records.preprocessing.blank_sample()
+        blanks = records.preprocessing.blank_sample()
         capacity = min(len(rows), int(_budget_bytes(config) // _sample_bytes(records)))
         self._slots = {row: slot for slot, row in enumerate(rows[:capacity])}
         self._filled = np.zeros(capacity, bool)
-        self._arrays = {name: _allocate(capacity, blank, config.cache_dir) for name, blank in self._blank.items()}
+        self._arrays = {name: _allocate(capacity, blank, config.cache_dir) for name, blank in blanks.items()}
 
     def take(self, rows: Sequence[int]) -> Sample:
         """The rows' samples, stacked. Safe on several threads: a race only decodes a row twice."""
         slots = np.array([self._slots.get(row, -1) for row in rows])
         if slots.min() >= 0 and self._filled[slots].all():
             return {name: np.take(array, slots, axis=0) for name, array in self._arrays.items()}
-        samples = [self._sample(row) for row in rows]
-        return {name: np.stack([sample[name] for sample in samples]) for name in self._blank}
+        return stack_samples([self._sample(row) for row in rows])
 
     def _sample(self, row: int) -> Sample:
         slot = self._slots.get(row)

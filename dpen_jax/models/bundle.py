@@ -17,7 +17,7 @@ from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import PathLike, is_remote, staged
 from dpen_jax.faces.face import Face
 from dpen_jax.models.compiled import compile_inference, inference_function
-from dpen_jax.models.preprocessing import Preprocessing, Sample
+from dpen_jax.models.preprocessing import Preprocessing, Sample, stack_samples
 
 FORMAT_VERSION = 1
 FOLDER_IN_RUN = "bundle"
@@ -130,7 +130,7 @@ class Bundle:
             part = list(samples[start : start + sizes[-1]])
             size = next(size for size in sizes if size >= len(part))
             part += [self.preprocessing.blank_sample()] * (size - len(part))
-            batches.append(self._compiled({name: np.stack([s[name] for s in part]) for name in part[0]}))
+            batches.append(self._compiled(stack_samples(part)))
         names = [name for name in batches[0] if activation_maps or name != "activation_maps"]
         return {name: np.concatenate([batch[name] for batch in batches])[: len(samples)] for name in names}
 

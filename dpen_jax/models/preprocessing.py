@@ -1,6 +1,6 @@
 """From frames to a network's inputs. Needs no JAX."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pydantic
@@ -11,6 +11,10 @@ from dpen_jax.faces.face import Face
 from dpen_jax.faces.geometry_features import GEOMETRY_SIZE, geometry_features
 
 Sample = dict[str, np.ndarray]
+
+
+def stack_samples(samples: Sequence[Sample]) -> Sample:
+    return {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
 
 
 class Preprocessing(pydantic.BaseModel):
