@@ -8,10 +8,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import cache_dir
 
 # Pallas's interface for GPUs changes from release to release.
 OLDEST_JAX_FOR_KERNELS = (0, 11, 2)
+# The only one on which they have been timed against cuDNN.
+_GPU_WITH_FASTER_KERNELS = "H100"
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
@@ -23,10 +26,18 @@ def compute_dtype(precision: str = "auto") -> Any:
 
 
 def hopper_multiprocessors() -> int:
-    """How many each GPU has, if our kernels can run on it, and else 0."""
-    device = jax.local_devices()[0]
-    suits = getattr(device, "compute_capability", None) == "9.0" and jax.__version_info__ >= OLDEST_JAX_FOR_KERNELS
-    return device.core_count if suits else 0
+    """How many each GPU has, if our kernels are to run on it, and else 0."""
+    choice, device = os.environ.get("DPEN_JAX_KERNELS") or "auto", jax.local_devices()[0]
+    if choice not in ("auto", "on", "off"):
+        raise UserError(f"DPEN_JAX_KERNELS is {choice!r}. Use auto, on or off.")
+    can_run = getattr(device, "compute_capability", None) == "9.0" and jax.__version_info__ >= OLDEST_JAX_FOR_KERNELS
+    if choice == "on" and not can_run:
+        raise UserError(
+            f"DPEN_JAX_KERNELS=on needs a Hopper GPU and JAX {'.'.join(map(str, OLDEST_JAX_FOR_KERNELS))} or later. "
+            f"This is {device.device_kind} with JAX {jax.__version__}."
+        )
+    wanted = choice == "on" or (choice == "auto" and _GPU_WITH_FASTER_KERNELS in device.device_kind)
+    return device.core_count if can_run and wanted else 0
 
 
 def device_memory_bytes() -> int:

@@ -12,11 +12,9 @@ import numpy as np
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from dpen_jax.models.fast.hopper import products
-from dpen_jax.models.fast.hopper.products import Gpus, convolve, kernel_gradient, unpooled
+from dpen_jax.models.fast.hopper.products import Gpus, convolve, kernel_gradient
 from dpen_jax.models.fast.hopper.tiling import Tiling
-from dpen_jax.models.fast.max_pool import pool_with_winners
 from dpen_jax.models.hardware import hopper_multiprocessors
-from dpen_jax.models.layers import Layers
 from tests.models import hopper_stand_in
 
 
@@ -35,10 +33,6 @@ def errors(gpus, height, width, inputs, outputs, stride):
     y, _ = convolve(gpus, tiling, lambda product, *_: (product, []), x, kernel)
     gated, sums = convolve(gpus, tiling.reversed(), gated_with_sums, gradient, kernel, addend, None, maps, [vector])
     ours = [y, gated, *sums, kernel_gradient(gpus, tiling, x, gradient)]
-    # Two windows each way, so that one has neighbours and one lies on the edge.
-    whole = jnp.asarray(random.normal(size=(4, 4, 4, batch)), jnp.bfloat16)
-    pooled, winner = (part[0] for part in pool_with_winners(whole[None], (1, 1)))
-    ours.append(unpooled(gpus, pooled, winner, whole, vector[:4], vector[4:8]))
 
     def plain(x, kernel):
         layout = ("HWCN", "HWIO", "HWCN")
@@ -49,9 +43,6 @@ def errors(gpus, height, width, inputs, outputs, stride):
     to_x, to_kernel = pull_back(gradient)
     gated, summands = gated_with_sums(to_x + addend, maps, [vector[:, None]])
     theirs = [y, gated, *(summand.sum(axis=(0, 1, 3)) for summand in summands), to_kernel]
-    pooling = jax.vjp(lambda x: Layers.max_pool(x, (1, 1)), whole.astype(jnp.float32).transpose(3, 0, 1, 2))
-    routed = pooling[1](pooling[0])[0].transpose(1, 2, 3, 0)
-    theirs.append(routed + vector[:4, None] + vector[4:8, None] * whole)
     pairs = ((np.asarray(a, np.float32), np.asarray(b)) for a, b in zip(ours, theirs, strict=True))
     return [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in pairs]
 
@@ -75,6 +66,5 @@ if __name__ == "__main__":
     elif how == "stand-in":
         products.convolve_matrices = hopper_stand_in.convolve_matrices
         products.partial_gradients = hopper_stand_in.partial_gradients
-        products.unpool = hopper_stand_in.unpool
     gpus = Gpus(hopper_multiprocessors() or 2, jax.sharding.Mesh(np.array(jax.devices()), ("data",)))
     print(json.dumps(errors(gpus, *shape)))

@@ -4,7 +4,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from dpen_jax.models.fast.hopper.schedule import TILE
-from dpen_jax.models.fast.max_pool import _backward
 from dpen_jax.models.layers import full_precision
 
 
@@ -56,8 +55,3 @@ def partial_gradients(schedule, shape, source, target_gradient):
     tiles = jnp.full((shape[0] * shape[1] // TILE**2, TILE, TILE), jnp.nan, totals.dtype)
     tiles = tiles.at[tasks.ravel()].set(totals.reshape(-1, TILE, TILE), mode="drop")
     return tiles.reshape(shape[0] // TILE, -1, TILE, TILE).swapaxes(1, 2).reshape(shape).astype(source.dtype)
-
-
-def unpool(gradient, winner, source, shift, slope):
-    (routed,) = _backward(source.shape[:2], (1, 1), winner[None], full_precision(gradient)[None])
-    return (routed[0] + shift + slope * source).astype(source.dtype)

@@ -36,5 +36,5 @@ def test_devices_share_the_batch(command):
 @pytest.mark.parametrize("layer", [(56, 56, 64, 64, 1), (28, 28, 128, 256, 2), (7, 7, 512, 512, 2)])
 def test_on_the_gpu(layer, command):
     if not hopper_multiprocessors():
-        pytest.skip("needs a Hopper GPU, and JAX_PLATFORMS=cuda")
+        pytest.skip("needs JAX_PLATFORMS=cuda, and an H100 or DPEN_JAX_KERNELS=on")
     assert worst_error(command, "compiled", 1, *layer) < TOLERANCE

@@ -20,7 +20,6 @@ from tests.models.test_fast_layers import random_weights, values_and_gradients
 def stand_in(monkeypatch):
     monkeypatch.setattr(products, "convolve_matrices", hopper_stand_in.convolve_matrices)
     monkeypatch.setattr(products, "partial_gradients", hopper_stand_in.partial_gradients)
-    monkeypatch.setattr(products, "unpool", hopper_stand_in.unpool)
     with jax.enable_x64():
         yield
 

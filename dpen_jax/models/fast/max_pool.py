@@ -16,12 +16,12 @@ def max_pool(x: Images, padding: Padding) -> Images:
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _max_pool(x: Images, size: tuple[int, int], padding: Padding) -> Images:
-    return pool_with_winners(x, padding)[0]
+    return _forward(x, size, padding)[0]
 
 
-def pool_with_winners(x: Images, padding: Padding) -> tuple[Images, jax.Array]:
+def _forward(x: Images, size: tuple[int, int], padding: Padding) -> tuple[Images, jax.Array]:
     """A winner is its place in the window, counted row by row."""
-    padded = jnp.pad(x, [(0, 0), padding, padding] + [(0, 0)] * (x.ndim - 3), constant_values=-jnp.inf)
+    padded = jnp.pad(x, ((0, 0), padding, padding, (0, 0)), constant_values=-jnp.inf)
     height, width = padded.shape[1:3]
     taps = [padded[:, i : height - 2 + i : 2, j : width - 2 + j : 2] for i, j in itertools.product(range(3), repeat=2)]
     best, winner = taps[0], jnp.zeros(taps[0].shape, jnp.int8)
@@ -51,4 +51,4 @@ def _backward(size: tuple[int, int], padding: Padding, winner: jax.Array, gradie
     return (padded[:, start : start + size[0], start : start + size[1]],)
 
 
-_max_pool.defvjp(lambda x, _, padding: pool_with_winners(x, padding), _backward)
+_max_pool.defvjp(_forward, _backward)

@@ -59,7 +59,7 @@ def _map_forward(gpus: Gpus, tiling: Tiling, source: Map, kernel: Array) -> Any:
 
 def _map_backward(gpus: Gpus, tiling: Tiling, saved: Any, gradients: Convolved) -> Any:
     source, kernel, target = saved
-    gradient = _through_sums(target, gradients)
+    gradient = through_sums(target, gradients)
     to_source, _ = convolve(gpus, tiling.reversed(), _unchanged, gradient, kernel)
     return to_source, kernel_gradient(gpus, tiling, source, gradient)
 
@@ -73,7 +73,7 @@ def _pending_forward(gpus: Gpus, tiling: Tiling, stride: int | None, pending: Pe
 
 def _pending_backward(gpus: Gpus, tiling: Tiling, stride: int | None, saved: Any, gradients: Any) -> Any:
     pending, source, kernel, target = saved
-    gradient, from_shortcut = _through_sums(target, gradients[0]), gradients[1]
+    gradient, from_shortcut = through_sums(target, gradients[0]), gradients[1]
     pixels = np.full(source.shape[:2], -1)
     if stride:
         passed = pixels[::stride, ::stride]
@@ -94,7 +94,7 @@ convolve_map.defvjp(_map_forward, _map_backward)
 convolve_pending.defvjp(_pending_forward, _pending_backward)
 
 
-def _through_sums(target: Map, gradients: Convolved) -> Map:
+def through_sums(target: Map, gradients: Convolved) -> Map:
     whole = gradients.map + gradients.total[:, None] + target * (2 * gradients.squares[:, None])
     return whole.astype(target.dtype)
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float
 
@@ -15,7 +14,6 @@ from dpen_jax.models.fast.hopper.convolution_kernel import COLUMNS, Finish, conv
 from dpen_jax.models.fast.hopper.gradient_kernel import partial_gradients
 from dpen_jax.models.fast.hopper.schedule import TILE
 from dpen_jax.models.fast.hopper.tiling import Tiling, convolution_schedule, kernel_gradient_schedule
-from dpen_jax.models.fast.hopper.unpool_kernel import unpool
 from dpen_jax.models.layers import full_precision
 
 Map = Float[Array, "height width channels batch"]
@@ -75,17 +73,6 @@ def kernel_gradient(gpus: Gpus, tiling: Tiling, source: Map, target_gradient: Ma
     run = gpus.on_each(lambda *maps: (partial_gradients(schedule, shape, *maps),), (1, 1), (0,))
     (parts,) = run(_matrix(source), _matrix(target_gradient))
     return full_precision(parts).reshape(-1, *tiling.kernel).sum(axis=0)
-
-
-def unpooled(gpus: Gpus, gradient: Map, winner: Map, source: Map, shift: Array, slope: Array) -> Map:
-    """See `unpool`. The vectors have a value for each channel."""
-
-    def run(*arrays: Array) -> tuple[Array]:
-        *maps, shift, slope = arrays
-        vectors = (jnp.repeat(vector, maps[0].shape[3]) for vector in (shift, slope))
-        return (unpool(*(x.reshape(*x.shape[:2], -1) for x in maps), *vectors).reshape(maps[2].shape),)
-
-    return gpus.on_each(run, (3, 3, 3, None, None), (3,))(gradient, winner, source, shift, slope)[0]
 
 
 def _matrix(x: Array) -> Array:

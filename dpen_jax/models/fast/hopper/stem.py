@@ -1,4 +1,4 @@
-"""ResNet's first convolution and its pooling, on the Pallas kernels."""
+"""ResNet's first convolution on the Pallas kernels, and its pooling."""
 
 import functools
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ import numpy as np
 from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array
 
-from dpen_jax.models.fast.hopper.fused import Convolved, with_sums
-from dpen_jax.models.fast.hopper.products import Gpus, Map, convolve, kernel_gradient, unpooled
+from dpen_jax.models.fast.hopper.fused import Convolved, through_sums, with_sums
+from dpen_jax.models.fast.hopper.products import Gpus, Map, convolve, kernel_gradient
 from dpen_jax.models.fast.hopper.schedule import TILE
 from dpen_jax.models.fast.hopper.tiling import Tiling
-from dpen_jax.models.fast.max_pool import pool_with_winners
+from dpen_jax.models.fast.max_pool import max_pool
 from dpen_jax.models.fast.stem import taps_inside
 from dpen_jax.models.layers import Images
 
@@ -38,28 +38,28 @@ def pooled_stem(gpus: Gpus, pictures: Sequence[Images], constants: Array | None,
     kernel = jnp.concatenate(pair, axis=3).reshape(7, 1, -1, 2 * TILE)
     kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, -kernel.shape[2] % TILE), (0, 0)))
     tiling = Tiling(x.shape[:3], (height // 2, width // 4, 2 * TILE), kernel.shape, (2, 1), (3, 0))
-    return _convolve_and_pool(gpus, tiling, pixels, x, kernel, planes)
+    y = _convolve_pictures(gpus, tiling, pixels, x, kernel, planes)
+    pooled = max_pool(y.map.reshape(1, height // 2, width // 2, -1), (1, 1)).reshape(height // 4, -1, TILE, batch)
+    return Convolved(pooled, *(pair.reshape(2, TILE).sum(axis=0) for pair in (y.total, y.squares)))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
-def _convolve_and_pool(gpus: Gpus, tiling: Tiling, pixels: Any, x: Map, kernel: Array, planes: Map | None) -> Convolved:
+def _convolve_pictures(gpus: Gpus, tiling: Tiling, pixels: Any, x: Map, kernel: Array, planes: Map | None) -> Convolved:
     return _forward(gpus, tiling, pixels, x, kernel, planes)[0]
 
 
 def _forward(gpus: Gpus, tiling: Tiling, pixels: Any, x: Map, kernel: Array, planes: Map | None) -> Any:
     y, sums = convolve(gpus, tiling, with_sums, x, kernel, planes, pixels)
-    y = y.reshape(len(y), -1, TILE, y.shape[3])
-    pooled, winner = (part[0] for part in pool_with_winners(y[None], (1, 1)))
-    return Convolved(pooled, *(pair.reshape(2, TILE).sum(axis=0) for pair in sums)), (x, planes, y, winner)
+    return Convolved(y, *sums), (x, planes, y)
 
 
 def _backward(gpus: Gpus, tiling: Tiling, pixels: Any, saved: Any, gradients: Convolved) -> Any:
-    x, planes, y, winner = saved
-    gradient = unpooled(gpus, gradients.map, winner, y, gradients.total, 2 * gradients.squares)
+    x, planes, y = saved
+    gradient = through_sums(y, gradients)
     if planes is not None:
         chosen = jax.nn.one_hot(np.array(pixels), planes.shape[0] * planes.shape[1], dtype=y.dtype, axis=0)
-        planes = jnp.tensordot(chosen, gradient.reshape(-1, *y.shape[2:]), axes=1).reshape(planes.shape)
+        planes = jnp.tensordot(chosen, gradient.reshape(-1, *planes.shape[2:]), axes=1).reshape(planes.shape)
     return None, kernel_gradient(gpus, tiling, x, gradient), planes
 
 
-_convolve_and_pool.defvjp(_forward, _backward)
+_convolve_pictures.defvjp(_forward, _backward)
