@@ -25,6 +25,7 @@ _PYTORCH = flags.DEFINE_enum(
     ["eager", "compile", "reduce-overhead", "max-autotune"],
     "step, inference: time the same network in PyTorch.",
 )
+_ROWS = flags.DEFINE_integer("rows", None, "train: repeat the sample to this many training rows.", lower_bound=1)
 _SEED = flags.DEFINE_integer("seed", 0, "commands: the simulator's seed for the inputs.")
 _SECONDS = flags.DEFINE_float("seconds", 6, "commands: the length of the smaller drive.", lower_bound=6)
 _ONLY = flags.DEFINE_list("only", [], "commands: time only the cases whose names start with one of these.")
@@ -53,7 +54,7 @@ def main() -> None:
         case "train":
             from dpen_jax.benchmarks.whole_run import time_training
 
-            figures = time_training(_CONFIG.value, cli.config_overrides())
+            figures = time_training(_CONFIG.value, cli.config_overrides(), _ROWS.value)
         case "commands":
             from dpen_jax.benchmarks.commands import time_commands
 

@@ -5,6 +5,7 @@
 --config.a.b=v overrides any field of the config; docs/training.md lists them.
 """
 
+import gc
 from pathlib import Path
 
 from absl import flags
@@ -24,6 +25,8 @@ _PROCESS_INDEX = flags.DEFINE_integer("process_index", None, "With --coordinator
 def main() -> None:
     if not _COORDINATOR.value and (_PROCESS_COUNT.present or _PROCESS_INDEX.present):
         raise UserError("--process_count and --process_index need --coordinator.")
+    # What the imports make lives to the end, and the collector would look through it again and again.
+    gc.disable()
     # The imports take seconds, and a SIGTERM during them should also exit 143.
     with stop_requests():
         from dpen_jax.core.config_files import load_config
@@ -32,6 +35,8 @@ def main() -> None:
 
         from dpen_jax.training.mesh import join_cluster
         from dpen_jax.training.run import train
+    gc.freeze()
+    gc.enable()
 
     if _DISTRIBUTED.value or _COORDINATOR.value:
         join_cluster(_COORDINATOR.value, _PROCESS_COUNT.value, _PROCESS_INDEX.value)

@@ -3,24 +3,31 @@
 import json
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dpen_jax.benchmarks.processes import run_module
 from dpen_jax.core.config_files import load_config
+from dpen_jax.core.errors import UserError
+from dpen_jax.core.files import cache_dir
+from dpen_jax.core.frames_table import COLUMNS, FrameRow, read_frames_table, write_frames_table
 
 _PAPER_SAMPLES = 150 * 85_573
+_NUDGE_PX = 1e-4
 
 
-def time_training(config_name: str, overrides: Mapping[str, str]) -> dict[str, Any]:
-    """Uses the shipped sample unless the config names a table.
+def time_training(config_name: str, overrides: Mapping[str, str], rows: int | None = None) -> dict[str, Any]:
+    """Uses the shipped sample, repeated to give `rows` for training, unless the config names a table.
 
     The rate is that from the first checkpoint to the second, when samples are cached and programs compiled.
     """
     config = load_config(config_name, overrides)
     period = config.train.checkpoint_every
-    table = config.data.table or load_config("demo").data.table
+    sample = load_config("demo").data.table
+    if rows and config.data.table not in ("", sample):
+        raise UserError("--rows repeats the shipped sample. Leave it out to time your own table.")
+    table = _repeated(sample, rows) if rows else config.data.table or sample
     settings = {**overrides, "data.table": table, "train.steps": 2 * period}
     flags = ["--config", config_name, *(f"--config.{name}={value}" for name, value in settings.items())]
     bare = json.loads(run_module(["dpen_jax.benchmark", "step", *flags]).output.splitlines()[-1])
@@ -34,6 +41,25 @@ def time_training(config_name: str, overrides: Mapping[str, str]) -> dict[str, A
         "paper_epochs_minutes_extrapolated": round(_PAPER_SAMPLES / rate / 60, 1),
         "device": bare["device"],
     }
+
+
+def _repeated(table: str, training_rows: int) -> str:
+    """A table with that many labelled training rows, and validation rows in proportion. Each gets its own record."""
+    labelled = [row for row in read_frames_table(table).rows if row.point_px and row.zone]
+    training, validation = ([row for row in labelled if row.split == split] for split in ("train", "validation"))
+
+    def copies(rows: Sequence[FrameRow]) -> Iterator[dict[str, Any]]:
+        for number in range(training_rows * len(rows) // len(training)):
+            copy, row = number // len(rows), rows[number % len(rows)]
+            values = row.subject, row.session, row.split, *row.face, *row.scene, *row.point_px, row.zone  # type: ignore[misc]
+            cells = dict(zip(COLUMNS, values, strict=True))
+            # An exact copy would be left out as a duplicate.
+            yield cells | {"x_px": cells["x_px"] + copy * _NUDGE_PX}
+
+    # Kept, so that the next run finds its records.
+    path = cache_dir() / "benchmark" / f"{training_rows}.csv"
+    write_frames_table(path, [*copies(training), *copies(validation)])
+    return str(path)
 
 
 def _step_times(flags: Sequence[str], last_step: int) -> dict[int, float]:

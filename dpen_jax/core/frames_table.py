@@ -2,13 +2,14 @@
 
 import collections
 import dataclasses
+import functools
 import math
 import os
 import posixpath
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from etils import epath
@@ -29,8 +30,7 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".p
 SPLIT_SYNONYMS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class FrameSource:
+class FrameSource(NamedTuple):
     """An image file, or the frame of a video that is presented at `time_s`."""
 
     path: str
@@ -97,7 +97,7 @@ def read_frames_table(path: PathLike) -> FramesTable:
         frame_sources(sheet, "face"),
         frame_sources(sheet, "scene"),
         _points(sheet),
-        [canonical(zone) or None for zone in sheet.text("zone")],
+        [zone or None for zone in map(functools.cache(canonical), sheet.text("zone"))],
         read_splits(sheet),
         strict=True,
     )

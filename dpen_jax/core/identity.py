@@ -46,8 +46,9 @@ def table_fingerprint(table: FramesTable) -> str:
 
 def rows_fingerprint(table: FramesTable) -> str:
     """Stays the same when the table is saved another way, or moved together with its media."""
+    names = {path: Path(path).name for path in {row.face.path for row in table.rows}}
     return fingerprint(
-        (row.subject, row.session, Path(row.face.path).name, row.face.time_s, row.point_px, row.zone, row.split)
+        (row.subject, row.session, names[row.face.path], row.face.time_s, row.point_px, row.zone, row.split)
         for row in table.rows
     )
 

@@ -17,6 +17,7 @@ from dpen_jax.models.preprocessing import Sample
 # {"inputs": {...}, "labels": {...}}
 Batch = dict[str, dict[str, Any]]
 _MAX_THREADS = 16
+_SHUFFLE_ROUNDS = 4
 # Loaded ahead, in use, or on their way into a cache.
 BATCHES_AT_ONCE = 2 * _MAX_THREADS + 8
 
@@ -33,13 +34,12 @@ class Batches:
 
     def shuffled(self, seed: int, steps: range, session_group: int = 1) -> Iterator[Batch]:
         """The training batches of those steps. Every epoch has a new order, and a batch may span two epochs."""
-        order = grain.MapDataset.source(self._examples.epoch().tolist()).shuffle(seed).repeat()
-        leaders = math.ceil(self._size / session_group)
+        epoch, leaders = self._examples.epoch(), math.ceil(self._size / session_group)
         sessions = np.unique([row.session for row in self._examples.rows], return_inverse=True)[1]
         by_session, counts = np.argsort(sessions, kind="stable"), np.bincount(sessions)
 
         def load(step: int) -> Batch:
-            groups = np.array([[order[step * leaders + i]] for i in range(leaders)])
+            groups = epoch[_shuffled_places(range(step * leaders, (step + 1) * leaders), len(epoch), seed), None]
             random = np.random.default_rng([seed, step])
             groups[groups < 0] = random.choice(self._examples.thinned, (groups < 0).sum())
             session = sessions[groups]
@@ -67,6 +67,12 @@ class Batches:
 def batch_shapes(examples: Examples, blank: Sample, size: int) -> Batch:
     row = {"inputs": blank, "labels": {name: values[0] for name, values in examples.labels.items()}}
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct((size, *x.shape), x.dtype), row)
+
+
+def _shuffled_places(draws: range, length: int, seed: int) -> list[int]:
+    """As `MapDataset.shuffle(seed).repeat()`, whose bookkeeping for each row would hold back an accelerator."""
+    shuffle = grain.experimental.index_shuffle
+    return [shuffle(draw % length, length - 1, (seed + draw // length) % 2**32, _SHUFFLE_ROUNDS) for draw in draws]
 
 
 def _prefetched(steps: range, load: Callable[[int], Batch]) -> Iterator[Batch]:

@@ -92,7 +92,7 @@ def _reason_to_skip(row: FrameRow, records: Records, zones: Sequence[str]) -> st
         return None if row.zone in zones else "other_zone"
     if row.scene is None:
         return Status.NO_SCENE
-    (x, y), (width, height) = row.point_px, records.scene_sizes_px[row.index]  # type: ignore[misc]
+    (x, y), (width, height) = row.point_px, records.scene_sizes_px[row.index].tolist()  # type: ignore[misc]
     return None if 0 <= x <= width and 0 <= y <= height else "label_outside_scene"
 
 

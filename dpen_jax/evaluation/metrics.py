@@ -1,7 +1,6 @@
 """The papers' measures, on arrays with one entry for each frame."""
 
 import numpy as np
-from scipy import special
 
 
 def error_px(points_px: np.ndarray, truths_px: np.ndarray) -> np.ndarray:
@@ -57,7 +56,8 @@ def normalised_entropy(counts: np.ndarray) -> float:
     """0 when every answer is one zone, 1 when the answers are spread evenly over all the zones."""
     if not counts.any():
         return np.nan
-    return float(special.entr(counts / counts.sum()).sum() / np.log(max(len(counts), 2)))
+    shares = counts[counts > 0] / counts.sum()
+    return float(shares @ np.log(1 / shares) / np.log(max(len(counts), 2)))
 
 
 def _disc_area_to_corner(x: np.ndarray, y: np.ndarray, radius: np.ndarray) -> np.ndarray:

@@ -1,27 +1,42 @@
-"""From a trained state to a bundle."""
+"""From a trained state to a bundle and its score."""
 
 import collections
+import contextlib
+import logging
 
 import jax
+from etils import epath
 
+from dpen_jax.core import hosts
+from dpen_jax.core.buckets import staged_anywhere
+from dpen_jax.core.files import is_remote
 from dpen_jax.core.identity import rows_fingerprint, session_media
 from dpen_jax.evaluation.baselines import fit_baselines
+from dpen_jax.evaluation.run import evaluate
 from dpen_jax.faces.table_faces import find_table_faces
-from dpen_jax.models.bundle import Bundle, Manifest, Provenance
+from dpen_jax.models.bundle import FOLDER_IN_RUN, Bundle, Manifest, Provenance
 from dpen_jax.models.networks import Weights
+from dpen_jax.reports.evaluation_tables import print_metrics
 from dpen_jax.training.experiment import Experiment
 from dpen_jax.training.mesh import replicated
 from dpen_jax.training.radius import fit_radii
 from dpen_jax.training.step import TrainState
 
+_log = logging.getLogger(__name__)
 
-def gather_weights(experiment: Experiment, state: TrainState) -> Weights:
-    """Whole arrays on this host. Every host must call it."""
+
+def finish(experiment: Experiment, state: TrainState, folder: epath.Path) -> None:
+    """Every host must call it, since each may hold a part of the weights."""
     gather = jax.jit(lambda weights: weights, out_shardings=replicated(experiment.trainer.mesh))
-    return jax.device_get(gather(state.parameters | state.statistics))
+    weights = jax.device_get(gather(state.parameters | state.statistics))
+    if hosts.leads():
+        _make_bundle(experiment, weights, int(state.step)).save(folder / FOLDER_IN_RUN)
+        _log.info("Model (step %d): %s", int(state.step), folder / FOLDER_IN_RUN)
+        if "test" in experiment.splits:
+            _score_test_split(folder, experiment.table.path)
 
 
-def make_bundle(experiment: Experiment, weights: Weights, step: int) -> Bundle:
+def _make_bundle(experiment: Experiment, weights: Weights, step: int) -> Bundle:
     config, table, rows = experiment.config, experiment.table, experiment.training.rows
     preprocessing = experiment.records.preprocessing.model_copy()
     if config.task == "gaze":
@@ -54,3 +69,12 @@ def make_bundle(experiment: Experiment, weights: Weights, step: int) -> Bundle:
     if config.task == "gaze":
         manifest.radii = fit_radii(bundle, table, experiment.validation.rows, {row.session for row in rows})
     return bundle
+
+
+def _score_test_split(folder: epath.Path, table: str) -> None:
+    results = folder / "test"
+    with staged_anywhere(results) if is_remote(results) else contextlib.nullcontext(results) as out:
+        # A table's own split column may put one session on both sides; the report then says so.
+        metrics = evaluate(folder, table, "test", out, overwrite=True, allow_trained_sessions=True)
+    print_metrics(metrics)
+    print(f"Report: {results / 'report.html'}")

@@ -6,19 +6,16 @@ import logging
 from etils import epath
 
 from dpen_jax.core import hosts
-from dpen_jax.core.buckets import configure_bucket_client, staged_anywhere
+from dpen_jax.core.buckets import configure_bucket_client
 from dpen_jax.core.config import Config
 from dpen_jax.core.errors import UserError
-from dpen_jax.core.files import PathLike, is_remote
+from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.core.identity import rows_fingerprint
-from dpen_jax.evaluation.run import evaluate
 from dpen_jax.models.bundle import FOLDER_IN_RUN
 from dpen_jax.models.hardware import keep_compiled_programs, reuse_freed_memory
-from dpen_jax.reports.evaluation_tables import print_metrics
 from dpen_jax.training.checkpoints import Checkpoints
 from dpen_jax.training.experiment import Experiment
-from dpen_jax.training.finish import gather_weights, make_bundle
 from dpen_jax.training.logs import MetricsLog
 from dpen_jax.training.loop import fit
 from dpen_jax.training.run_folder import CHECKPOINTS, claim
@@ -46,12 +43,10 @@ def train(config: Config, workdir: PathLike) -> epath.Path:
         with claim(folder, config, rows_fingerprint(table)):
             experiment = Experiment(config, table)
             state = _train_to_best(experiment, folder, request)
-            weights = gather_weights(experiment, state)
-            if hosts.leads():
-                make_bundle(experiment, weights, int(state.step)).save(folder / FOLDER_IN_RUN)
-                _log.info("Model (step %d): %s", int(state.step), folder / FOLDER_IN_RUN)
-                if "test" in experiment.splits:
-                    _score_test_split(folder, table.path)
+            # Not before: it brings in evaluation and its charts, which would delay the first step.
+            from dpen_jax.training.finish import finish
+
+            finish(experiment, state, folder)
     return folder / FOLDER_IN_RUN
 
 
@@ -78,12 +73,3 @@ def _train_to_best(experiment: Experiment, folder: epath.Path, request: StopRequ
             checkpoints.wait()
             hosts.gather()
         return checkpoints.best(state)
-
-
-def _score_test_split(folder: epath.Path, table: str) -> None:
-    results = folder / "test"
-    with staged_anywhere(results) if is_remote(results) else contextlib.nullcontext(results) as out:
-        # A table's own split column may put one session on both sides; the report then says so.
-        metrics = evaluate(folder, table, "test", out, overwrite=True, allow_trained_sessions=True)
-    print_metrics(metrics)
-    print(f"Report: {results / 'report.html'}")

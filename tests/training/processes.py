@@ -20,7 +20,7 @@ import numpy as np
 from tests.drawn_table import tiny_flags
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["dpen_jax.training.run", __name__])
+_FORKS.set_forkserver_preload(["dpen_jax.training.run", "dpen_jax.training.finish", __name__])
 
 
 class Training:
