@@ -34,7 +34,7 @@ def augment(batch: Batch, key: Array, config: AugmentConfig) -> Batch:
 
 
 def _move(images: Array, shift: Array, zoom: Array) -> Array:
-    from_centre = (jnp.arange(images.shape[1]) + 0.5) / images.shape[1] - 0.5
+    from_centre = resampling.pixel_centres(images.shape[1]) - 0.5
     resample = (cpu_resampling if jax.default_backend() == "cpu" else resampling).resample
     return resample(images, 0.5 + (from_centre - shift[:, 1:]) / zoom, 0.5 + (from_centre - shift[:, :1]) / zoom)
 

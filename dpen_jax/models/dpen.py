@@ -9,7 +9,6 @@ from jaxtyping import Array, Float
 
 from dpen_jax.core.config import ModelConfig
 from dpen_jax.models.layers import Images, Layers, full_precision, to_unit_range
-from dpen_jax.models.resampling import enlarge
 from dpen_jax.models.resnet import ResNet, stage
 
 CALIBRATION_SIZE = 8
@@ -62,14 +61,15 @@ class DPEN(nnx.Module):
     """Gives `point`, as fractions of the scene's width and height, and `calibration`."""
 
     def __init__(self, config: ModelConfig, layers: Layers) -> None:
-        self.dtype, self.image_size = layers.dtype, config.image_size
+        self.dtype, self.enlarge, self.image_size = layers.dtype, layers.enlarge, config.image_size
         self.regression_views = ("scene",) * config.use_scene + ("face_window", "left_eye", "right_eye")
         self.calibration = CameraCalibration(config, layers) if config.use_calibration else None
         self.regression = GazeRegression(len(self.regression_views), config, layers)
 
     def __call__(self, inputs: Mapping[str, Array], dropout_key: Array | None = None) -> dict[str, Array]:
         def pictures(*views: str) -> list[Images]:
-            return [enlarge(to_unit_range(inputs[view], self.dtype), self.image_size) for view in views]
+            scaled = (to_unit_range(inputs[view], self.dtype) for view in views)
+            return [x if x.shape[1] == self.image_size else self.enlarge(x, self.image_size) for x in scaled]
 
         outputs = {"calibration": self.calibration(*pictures("frame", "scene"))} if self.calibration else {}
         from_centre = self.regression(pictures(*self.regression_views), outputs.get("calibration"), dropout_key)

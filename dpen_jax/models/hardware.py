@@ -74,8 +74,8 @@ def training_options() -> dict[str, Any]:
 
 
 def inference_options() -> dict[str, Any]:
-    """On CPUs, XLA fuses whole chains of layers into a mean or a product, and they then run several times slower."""
-    return _ynn_only("INDIVIDUAL_DOT") if jax.default_backend() == "cpu" else training_options()
+    """On CPUs, XLA gives YNNPACK whole chains of layers, which then run several times slower than on Eigen."""
+    return _ynn_only() if jax.default_backend() == "cpu" else training_options()
 
 
 def _ynn_only(*uses: str) -> dict[str, Any]:

@@ -11,7 +11,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-Images = Float[Array, "batch height width channels"]
+from dpen_jax.models import resampling
+
+Images = resampling.Images
 Padding = tuple[int, int]
 
 
@@ -39,6 +41,7 @@ class Layers:
     stem_class: type[Stem] = Stem
     conv_class: type[nnx.Conv] = nnx.Conv
     norm_class: type[nnx.BatchNorm] = nnx.BatchNorm
+    enlarge = staticmethod(resampling.enlarge)
     # Runs a whole ResNet in place of its layers, on the inputs that it suits.
     fused_trunk: Any = None
 

@@ -9,6 +9,7 @@ from jax.sharding import Mesh
 from dpen_jax.models.fast.batch_norm import FastBatchNorm
 from dpen_jax.models.fast.convolution import OutputsFirstConv
 from dpen_jax.models.fast.cpu.convolution import CpuConv, CpuStem
+from dpen_jax.models.fast.cpu.resampling import enlarge
 from dpen_jax.models.fast.cpu.winograd import WinogradConv
 from dpen_jax.models.fast.max_pool import max_pool
 from dpen_jax.models.fast.split_dense import SplitDense
@@ -46,6 +47,7 @@ class FastLayers(Layers):
             return
         if platform == "cpu":
             self.stem_class, self.conv_class = CpuStem, CpuConv if learns else WinogradConv
+            self.enlarge = enlarge
         else:
             self.stem_class, self.conv_class = BlockedStem, nnx.Conv if learns else OutputsFirstConv
         self.norm_class = FastBatchNorm

@@ -6,7 +6,12 @@ from jaxtyping import Array, Float
 
 from dpen_jax.models.fast.cpu.memory import stored
 from dpen_jax.models.layers import Images
-from dpen_jax.models.resampling import in_pixels
+from dpen_jax.models.resampling import in_pixels, pixel_centres
+
+
+def enlarge(images: Images, size: int) -> Images:
+    centres = jnp.broadcast_to(pixel_centres(size), (images.shape[0], size))
+    return resample(images, centres, centres).astype(images.dtype)
 
 
 def resample(images: Images, ys: Float[Array, "batch rows"], xs: Float[Array, "batch columns"]) -> Images:
