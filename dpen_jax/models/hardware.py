@@ -17,6 +17,7 @@ OLDEST_JAX_FOR_KERNELS = (0, 11, 2)
 _GPU_WITH_FASTER_KERNELS = "H100"
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
+_NEVER = -1
 
 
 def compute_dtype(precision: str = "auto") -> Any:
@@ -53,9 +54,14 @@ def keep_compiled_programs(folder: str = "") -> None:
 
 
 def reuse_freed_memory() -> None:
-    """Stops glibc returning each step's large buffers to the system, only to fault them in again for the next."""
+    """Stops glibc returning each step's large buffers to the system, only to fault them in again for the next.
+
+    Call it before JAX first computes.
+    """
+    # Only the main thread's heap holds blocks of over 64 MiB, so CPU programs must start there.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30), (_M_TOP_PAD, 2**28)):
+        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, _NEVER), (_M_TOP_PAD, 2**28)):
             ctypes.CDLL(None).mallopt(option, value)
 
 

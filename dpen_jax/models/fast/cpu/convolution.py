@@ -15,8 +15,11 @@ from dpen_jax.models.layers import Images
 
 class CpuConv(RewrittenConv):
     def convolve(self, x: Images, kernel: Array) -> Images:
-        # XLA makes a 1x1 convolution a matrix product.
-        return (convolve if len(kernel) > 1 else plain_convolution)(x, kernel, self.strides, self.padding)
+        if len(kernel) > 1 or self.padding:
+            return convolve(x, kernel, self.strides, self.padding)
+        # As a product of two matrices, its kernel's gradient needs no transposed copy of the map.
+        x = x[:, :: self.strides, :: self.strides]
+        return (x.reshape(-1, x.shape[3]) @ kernel[0, 0]).reshape(*x.shape[:3], kernel.shape[3])
 
 
 class CpuStem(PoolFirstStem):
