@@ -5,17 +5,19 @@ python -m dpen_jax.benchmark inference [--batch_size 1]  the network call that `
 python -m dpen_jax.benchmark train [--config dpen]       `train` from records, against the bare step
 python -m dpen_jax.benchmark commands [--only predict]   every command, on an input and on one ten times as large
 
---config.a.b=v overrides any field of the config. `commands` needs the "simulator" and "onnx" extras.
+--config.a.b=v overrides any field of the config, or for `inference` any model.* field.
+`commands` needs the "simulator" and "onnx" extras.
 """
 
 import json
+from typing import Any
 
 from absl import flags
 
+from dpen_jax.benchmarks import CASES
 from dpen_jax.core import cli
 from dpen_jax.core.errors import UserError
 
-_KINDS = ("step", "inference", "train", "commands")
 _CONFIG = flags.DEFINE_string("config", "dpen", "step, inference, train: a config file, or a shipped one's name.")
 _CALLS = flags.DEFINE_integer("calls", 10, "step, inference: the calls in each of five timings.", lower_bound=1)
 _BATCH_SIZE = flags.DEFINE_integer("batch_size", 1, "inference: the batch size.", lower_bound=1)
@@ -28,14 +30,22 @@ _PYTORCH = flags.DEFINE_enum(
 _ROWS = flags.DEFINE_integer("rows", None, "train: repeat the sample to this many training rows.", lower_bound=1)
 _SEED = flags.DEFINE_integer("seed", 0, "commands: the simulator's seed for the inputs.")
 _SECONDS = flags.DEFINE_float("seconds", 6, "commands: the length of the smaller drive.", lower_bound=6)
-_ONLY = flags.DEFINE_list("only", [], "commands: time only the cases whose names start with one of these.")
+_ONLY = flags.DEFINE_list("only", [], f"commands: only the cases that start so, of {', '.join(CASES)}.")
+_FLAGS_OF_KIND: dict[str, tuple[flags.FlagHolder[Any], ...]] = {
+    "step": (_CONFIG, _CALLS, _PYTORCH),
+    "inference": (_CONFIG, _CALLS, _PYTORCH, _BATCH_SIZE),
+    "train": (_CONFIG, _ROWS),
+    "commands": (_SEED, _SECONDS, _ONLY),
+}
 
 
 def main() -> None:
     from dpen_jax.core.config_files import load_config
 
-    match cli.subcommand():
-        case "step" | "inference" as kind if _PYTORCH.value:
+    kind = cli.subcommand() or ""
+    _check_flags(kind)
+    match kind:
+        case "step" | "inference" if _PYTORCH.value:
             from dpen_jax.benchmarks.pytorch import time_pytorch
 
             config = load_config(_CONFIG.value, cli.config_overrides())
@@ -59,10 +69,21 @@ def main() -> None:
             from dpen_jax.benchmarks.commands import time_commands
 
             figures = time_commands(_SEED.value, _SECONDS.value, _ONLY.value)
-        case _:
-            raise UserError(f"say what to time: {', '.join(_KINDS)}. See --help.")
     print(json.dumps(figures))
 
 
+def _check_flags(kind: str) -> None:
+    """A flag that was ignored would put the wrong name on a timing."""
+    if kind not in _FLAGS_OF_KIND:
+        raise UserError(f"say what to time: {', '.join(_FLAGS_OF_KIND)}. See --help.")
+    given = {flag.name for own in _FLAGS_OF_KIND.values() for flag in own if flag.present}
+    ignored = sorted(given - {flag.name for flag in _FLAGS_OF_KIND[kind]})
+    for field in cli.config_overrides():
+        if kind == "commands" or (kind == "inference" and not field.startswith("model.")):
+            ignored.append(f"config.{field}")
+    if ignored:
+        raise UserError(f"--{ignored[0]} has no effect on `{kind}`. See --help.")
+
+
 if __name__ == "__main__":
-    cli.run(main, subcommands=_KINDS)
+    cli.run(main, subcommands=list(_FLAGS_OF_KIND))

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dpen_jax.benchmarks import CASES
 from dpen_jax.benchmarks.processes import run_module
 from dpen_jax.core.config_files import load_config
+from dpen_jax.core.errors import UserError
 from dpen_jax.core.files import cache_dir
 from dpen_jax.core.sheets import read_sheet
 
@@ -26,20 +28,22 @@ _MODELS = {
 def time_commands(seed: int, seconds: float, only: Sequence[str]) -> dict[str, Any]:
     """Each case finds faces and builds records afresh. Downloads and compiled programs are warm."""
 
-    def wanted(name: str) -> bool:
-        return not only or name.startswith(tuple(only))
-
+    if unknown := [start for start in only if not any(name.startswith(start) for name in CASES)]:
+        raise UserError(f"--only has {unknown[0]!r}, which starts none of: {', '.join(CASES)}.")
+    wanted = {name for name in CASES if not only or name.startswith(tuple(only))}
     figures: dict[str, Any] = {}
-    if wanted("help"):
+    if "help" in wanted:
         modules = ["tfds_dpog", *(f"dpen_jax.{command}" for command in _COMMANDS)]
         figures["help"] = {"slowest_s": max(run_module([module, "--help"]).wall_s for module in modules)}
+    if wanted == {"help"}:
+        return figures
     with tempfile.TemporaryDirectory() as folder:
         bench = _Bench(Path(folder), seed)
         for size, scale in (("small", 1), ("large", 10)):
             drive = bench.folder / size
             cases = bench.cases(drive, seconds * scale, scale)
             for name, (arguments, amount, unit) in cases.items():
-                if wanted(name) or name == "simulate":
+                if name in wanted or name == "simulate":
                     bench.make_inputs(arguments, drive, scale)
                     cost = run_module(arguments, bench.cold_environment())
                     row = {
@@ -91,10 +95,13 @@ class _Bench:
             "predict_gaze": ["dpen_jax.predict", *gaze, *face, *scene, "--out", next(out)],
             "predict_overlay": ["dpen_jax.predict", *face, *scene, "--out", next(out), "--overlay", f"{next(out)}.mp4"],
         }
+        # A sweep scores its runs, so it needs the splits that the drive lacks.
+        sweep = ["seeds", "--seeds=2", "--config=demo", f"--config.train.steps={30 * scale}"]
         track = drive / "track.csv"
         return {
             **{name: (arguments, frames, "frames") for name, arguments in by_frame.items()},
             "train": (["dpen_jax.train", *train, "--workdir", next(out)], 100 * scale, "steps"),
+            "sweep": (["dpen_jax.sweep", *sweep, "--workdir", next(out)], 2 * 30 * scale, "steps"),
             "report": (["dpen_jax.report", "--track", track, "--out", f"{next(out)}.html"], scale, "hours"),
             "export": (
                 ["dpen_jax.export", *(gaze if scale == 1 else zones), "--format=onnx", "--out", next(out)],

@@ -31,11 +31,17 @@ def run_module(
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=errors, env={**os.environ, **(environment or {})})
-        # Unlike Popen.wait, this also gives the memory that the process used.
-        while not (ended := os.wait4(process.pid, os.WNOHANG if until else 0))[0]:
-            time.sleep(_POLL_S)
-            if until and until():
-                os.kill(process.pid, signal.SIGKILL)
+        try:
+            # Unlike Popen.wait, this also gives the memory that the process used.
+            while not (ended := os.wait4(process.pid, os.WNOHANG if until else 0))[0]:
+                time.sleep(_POLL_S)
+                if until and until():
+                    os.kill(process.pid, signal.SIGKILL)
+        except BaseException:
+            # Left running, it would keep the accelerator.
+            process.kill()
+            process.wait()
+            raise
         _, status, usage = ended
         wall_s, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
         output.seek(0)

@@ -1,6 +1,7 @@
 """Choices that depend on the hardware, and the cache of compiled programs."""
 
 import ctypes
+import gc
 import os
 import platform
 from typing import Any
@@ -13,8 +14,6 @@ from dpen_jax.core.files import cache_dir
 
 # Pallas's interface for GPUs changes from release to release.
 OLDEST_JAX_FOR_KERNELS = (0, 11, 2)
-# The only one on which they have been timed against cuDNN.
-_GPU_WITH_FASTER_KERNELS = "H100"
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 _NEVER = -1
@@ -26,8 +25,8 @@ def compute_dtype(precision: str = "auto") -> Any:
     return jnp.dtype(precision)
 
 
-def hopper_multiprocessors() -> int:
-    """How many each GPU has, if our kernels are to run on it, and else 0."""
+def hopper_multiprocessors(gpus: int = 1) -> int:
+    """How many each GPU has, if our kernels are to run on that many GPUs, and else 0."""
     choice, device = os.environ.get("DPEN_JAX_KERNELS") or "auto", jax.local_devices()[0]
     if choice not in ("auto", "on", "off"):
         raise UserError(f"DPEN_JAX_KERNELS is {choice!r}. Use auto, on or off.")
@@ -37,8 +36,9 @@ def hopper_multiprocessors() -> int:
             f"DPEN_JAX_KERNELS=on needs a Hopper GPU and JAX {'.'.join(map(str, OLDEST_JAX_FOR_KERNELS))} or later. "
             f"This is {device.device_kind} with JAX {jax.__version__}."
         )
-    wanted = choice == "on" or (choice == "auto" and _GPU_WITH_FASTER_KERNELS in device.device_kind)
-    return device.core_count if can_run and wanted else 0
+    # Only there have they been timed against cuDNN.
+    known_faster = gpus == 1 and "H100" in device.device_kind
+    return device.core_count if can_run and (choice == "on" or (choice == "auto" and known_faster)) else 0
 
 
 def device_memory_bytes() -> int:
@@ -63,6 +63,9 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, _NEVER), (_M_TOP_PAD, 2**28)):
             ctypes.CDLL(None).mallopt(option, value)
+        # What an earlier run in this process freed must count as free when this one sizes its cache.
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
 
 
 def training_options() -> dict[str, Any]:

@@ -13,7 +13,7 @@ from dpen_jax.core.protocols import assign_splits, protocol_name
 from dpen_jax.data.batches import Batches, batch_shapes
 from dpen_jax.data.examples import check_labels, select_examples, zone_names
 from dpen_jax.data.records import Records
-from dpen_jax.data.sample_cache import choose_cache
+from dpen_jax.data.sample_cache import choose_caches
 from dpen_jax.models.dpen_plus import FEATURE_PARTS
 from dpen_jax.models.preprocessing import Preprocessing
 from dpen_jax.training.mesh import by_row, data_mesh
@@ -49,13 +49,13 @@ class Experiment:
         self.trainer = Trainer(config, self.task, len(self.zones), self.total_steps, mesh, self._frozen_parts())
         self._warn_of_little_data()
 
-        rows = [row.index for row in (*self.training.rows, *self.validation.rows)]
+        training_rows, validation_rows = ([row.index for row in each.rows] for each in (self.training, self.validation))
         spare_bytes = self.trainer.spare_device_bytes(
             batch_shapes(self.training, preprocessing.blank_sample(), batch_size)
         )
-        cache = choose_cache(self.records, rows, config.data, by_row(mesh), spare_bytes)
-        self.training_batches = Batches(self.training, cache, batch_size, by_row(mesh))
-        self._validation_batches = Batches(self.validation, cache, batch_size, by_row(mesh))
+        caches = choose_caches(self.records, training_rows, validation_rows, config.data, by_row(mesh), spare_bytes)
+        self.training_batches = Batches(self.training, caches[0], batch_size, by_row(mesh))
+        self._validation_batches = Batches(self.validation, caches[1], batch_size, by_row(mesh))
 
     def validation_outputs(self, state: TrainState) -> dict[str, np.ndarray]:
         weights = state.parameters | state.statistics

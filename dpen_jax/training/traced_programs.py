@@ -1,5 +1,6 @@
 """Keeps traced programs beside compiled ones. JAX's cache saves compiling, but only after tracing and lowering."""
 
+import contextlib
 import functools
 import importlib.metadata
 from collections.abc import Callable
@@ -31,14 +32,26 @@ def traced_once(function: Callable[..., Any], identity: object) -> Callable[...,
         context = (_code(), jax.devices()[0].device_kind, sorted(jax.config.values.items()))
         folder = epath.Path(jax.config.values["jax_compilation_cache_dir"] or cache_dir(), "traced")
         path = folder / fingerprint([identity, structure, shapes, *context])
-        if not path.exists():
+        program = _stored(path)
+        if program is None:
             unchecked = list(map(jax.export.DisabledSafetyCheck.custom_call, _UNSTABLE_CALLS))
             flat = jax.jit(lambda *arrays: function(*jax.tree.unflatten(structure, arrays)))
-            with staged_anywhere(path) as draft:
-                draft.write_bytes(jax.export.export(flat, disabled_checks=unchecked)(*shapes).serialize())
-        return jax.export.deserialize(bytearray(path.read_bytes())).call(*arrays)
+            program = jax.export.export(flat, disabled_checks=unchecked)(*shapes).serialize()
+            # As with JAX's own cache, one that cannot be written only costs time.
+            with contextlib.suppress(OSError), staged_anywhere(path) as draft:
+                draft.write_bytes(fingerprint([bytes(program)]).encode() + b"\n" + program)
+        return jax.export.deserialize(program).call(*arrays)
 
     return call
+
+
+def _stored(path: epath.Path) -> bytearray | None:
+    """None if it is missing or damaged."""
+    try:
+        checksum, _, program = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return bytearray(program) if checksum == fingerprint([program]).encode() else None
 
 
 @functools.cache

@@ -6,8 +6,10 @@ import pytest
 
 from dpen_jax.benchmarks.networks import time_inference, time_step
 from dpen_jax.benchmarks.processes import run_module
+from dpen_jax.benchmarks.whole_run import repeated_table
 from dpen_jax.core.config_files import load_config
 from dpen_jax.core.errors import UserError
+from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.models.bundle import Bundle
 from tests.drawn_table import tiny_config, tiny_flags
 
@@ -50,3 +52,26 @@ def test_a_command_is_cut_off_once_it_has_done_enough(tmp_path):
 def test_a_command_that_fails_gives_no_timing():
     with pytest.raises(UserError, match="say what to time"):
         run_module(["dpen_jax.benchmark"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["step", "--batch_size=4"], "--batch_size has no effect on `step`"),
+        (["inference", "--config.train.precision=bfloat16"], "--config.train.precision has no effect"),
+        (["commands", "--only=nosuch"], "starts none of: help, simulate"),
+        (["train", "--rows=9", "--config.data.table=own.csv"], "--rows repeats the shipped sample"),
+    ],
+)
+def test_a_flag_that_would_be_ignored_is_refused(arguments, message):
+    with pytest.raises(UserError, match=message):
+        run_module(["dpen_jax.benchmark", *arguments])
+
+
+@pytest.mark.parametrize(("task", "label", "count"), [("gaze", "point_px", 5000), ("zones", "zone", 30)])
+def test_the_repeated_sample_has_as_many_usable_rows_as_asked(task, label, count):
+    rows = read_frames_table(repeated_table(load_config("demo").data.table, task, count)).rows
+    labels = [getattr(row, label) for row in rows if row.split == "train" and not row.duplicate]
+    assert len(labels) == count < len(rows)
+    assert all(labels)
+    assert len(set(labels)) > 1

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
 
+from dpen_jax.core.errors import UserError
 from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.data.device_cache import DeviceCache
+from dpen_jax.data.host_storage import free_bytes
 from dpen_jax.faces.table_faces import find_table_faces
 from dpen_jax.media.images import read_image
 from dpen_jax.training.experiment import Experiment
@@ -35,6 +39,30 @@ def test_batches_are_the_same_however_they_are_cached(cache, drawn_table, tmp_pa
         "file": {"data__cache_dir": str(tmp_path)},
     }
     np.testing.assert_equal(batches(drawn_table, **settings[cache]), batches(drawn_table))
+
+
+def test_a_budget_beyond_the_free_disk_streams_the_rest(drawn_table, tmp_path, monkeypatch):
+    from_memory = batches(drawn_table)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=40_000))
+    ours = experiment(drawn_table, data__cache_dir=str(tmp_path), data__cache_gib=1)
+    assert 0 < sum(array.nbytes for array in ours.training_batches._cache._arrays.values()) <= 40_000
+    np.testing.assert_equal(jax.device_get(list(ours.training_batches.shuffled(0, range(8)))), from_memory)
+
+
+@pytest.mark.parametrize("folder", ["gs://bucket/cache", "file/cache"])
+def test_a_cache_folder_that_cannot_serve_is_named(folder, drawn_table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").touch()
+    with pytest.raises(UserError, match=r"data\.cache_dir"):
+        experiment(drawn_table, data__cache_dir=folder)
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+@pytest.mark.parametrize("job", [{"MEM_PER_NODE": "8"}, {"MEM_PER_CPU": "2", "CPUS_ON_NODE": "4"}])
+def test_a_slurm_job_has_only_its_own_memory(job, monkeypatch):
+    for name, value in job.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert free_bytes("") == 8 * 2**20
 
 
 @pytest.mark.parametrize(

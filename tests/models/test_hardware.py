@@ -12,12 +12,12 @@ H100, H20, A100 = CAPABILITIES
 
 @pytest.fixture
 def multiprocessors(monkeypatch):
-    def on(kind, choice, version=OLDEST_JAX_FOR_KERNELS):
+    def on(kind, choice, version=OLDEST_JAX_FOR_KERNELS, gpus=1):
         device = SimpleNamespace(device_kind=kind, compute_capability=CAPABILITIES[kind], core_count=132)
         monkeypatch.setattr(jax, "local_devices", lambda: [device])
         monkeypatch.setattr(jax, "__version_info__", version)
         monkeypatch.setenv("DPEN_JAX_KERNELS", choice)
-        return hopper_multiprocessors()
+        return hopper_multiprocessors(gpus)
 
     return on
 
@@ -27,6 +27,10 @@ def multiprocessors(monkeypatch):
 )
 def test_kernels_run_where_they_were_timed_or_are_asked_for(kind, choice, expected, multiprocessors):
     assert multiprocessors(kind, choice) == expected
+
+
+def test_several_gpus_use_the_kernels_only_if_asked(multiprocessors):
+    assert [multiprocessors(H100, choice, gpus=2) for choice in ("auto", "on")] == [0, 132]
 
 
 def test_an_older_jax_goes_without_kernels(multiprocessors):

@@ -68,7 +68,7 @@ def test_values_gradients_and_statistics(training, pictures, planes, blocks):
     ],
 )
 def test_it_is_chosen_only_where_it_suits(multiprocessors, dtype, width, bottleneck, shape, fused, monkeypatch):
-    monkeypatch.setattr("dpen_jax.models.fast.hopper_multiprocessors", lambda: multiprocessors)
+    monkeypatch.setattr("dpen_jax.models.fast.hopper_multiprocessors", lambda _: multiprocessors)
     monkeypatch.setattr(FusedTrunk, "__call__", lambda *_: None)
     trunk = ResNet(1, width, (1,), FastLayers(jnp.dtype(dtype), None, "gpu"), bottleneck=bottleneck)
     trunk.eval()

@@ -31,3 +31,21 @@ def test_a_program_is_traced_again_only_when_it_may_differ(compilation_cache, mo
     monkeypatch.setattr(traced_programs, "_code", lambda: "edited")
     run(2)
     assert len(traces) == len(list(compilation_cache.glob("traced/*"))) == 4
+
+
+def doubled(x):
+    return jax.jit(traced_once(lambda x: 2 * x, "doubled"))(np.float32(x)).item()
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda whole: whole[:-40], lambda whole: bytes(len(whole))])
+def test_a_damaged_program_is_replaced(damage, compilation_cache):
+    doubled(1)
+    (path,) = compilation_cache.glob("traced/*")
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    assert doubled(3) == 6
+    assert path.read_bytes() != damaged
+
+
+def test_it_runs_without_room_to_keep_the_program(compilation_cache):
+    (compilation_cache / "traced").touch()
+    assert doubled(4) == 8

@@ -35,7 +35,8 @@ class FastLayers(Layers):
     ) -> None:
         super().__init__(dtype, seed)
         self._mesh = mesh if shard_dense else None
-        if platform == "gpu" and dtype == jnp.bfloat16 and (multiprocessors := hopper_multiprocessors()):
+        devices = mesh.size if mesh else 1
+        if platform == "gpu" and dtype == jnp.bfloat16 and (multiprocessors := hopper_multiprocessors(devices)):
             # Pallas takes a while to import.
             from dpen_jax.models.fast.hopper.products import Gpus
             from dpen_jax.models.fast.hopper.trunk import FusedTrunk
