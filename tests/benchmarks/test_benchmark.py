@@ -69,7 +69,8 @@ def test_a_flag_that_would_be_ignored_is_refused(arguments, message):
 
 
 @pytest.mark.parametrize(("task", "label", "count"), [("gaze", "point_px", 5000), ("zones", "zone", 30)])
-def test_the_repeated_sample_has_as_many_usable_rows_as_asked(task, label, count):
+def test_the_repeated_sample_has_as_many_usable_rows_as_asked(task, label, count, tmp_path, monkeypatch):
+    monkeypatch.setenv("DPEN_JAX_CACHE", str(tmp_path))
     rows = read_frames_table(repeated_table(load_config("demo").data.table, task, count)).rows
     labels = [getattr(row, label) for row in rows if row.split == "train" and not row.duplicate]
     assert len(labels) == count < len(rows)
