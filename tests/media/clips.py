@@ -30,9 +30,10 @@ def write_clip(
     """`rotation` is the counterclockwise turn that a player applies. The suffix picks the container."""
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream("libx264", fps, {"crf": "16", "preset": "veryfast", "g": str(key_every)})
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base = pixel_format, Fraction(1, 1000 if times_s else fps)
-        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
+        codec = stream.codec_context
+        codec.height, codec.width = images[0].shape[:2]
+        codec.pix_fmt, codec.time_base = pixel_format, Fraction(1, 1000 if times_s else fps)
+        codec.sample_aspect_ratio = Fraction(pixel_aspect)
         if rotation:
             stream.set_display_rotation(rotation)
         for index, image in enumerate(images):

@@ -18,11 +18,11 @@ from tests.training.processes import Training, cluster_flags, logged, noted_batc
 def _dawdle_beyond_the_shutdown_barrier():
     import jax
 
-    from dpen_jax.training import run
+    from dpen_jax.training import finish
 
     jax.distributed.initialize = partial(jax.distributed.initialize, shutdown_timeout_seconds=4)
-    evaluate = run.evaluate
-    run.evaluate = lambda *arguments, **options: time.sleep(5) or evaluate(*arguments, **options)
+    evaluate = finish.evaluate
+    finish.evaluate = lambda *arguments, **options: time.sleep(5) or evaluate(*arguments, **options)
 
 
 def _forbid_media():
