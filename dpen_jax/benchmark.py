@@ -27,13 +27,14 @@ _PYTORCH = flags.DEFINE_enum(
     ["eager", "compile", "reduce-overhead", "max-autotune"],
     "step, inference: time the same network in PyTorch.",
 )
+_REWRITTEN = flags.DEFINE_bool("rewritten", False, "With --pytorch: give it our two rewrites of the first layer.")
 _ROWS = flags.DEFINE_integer("rows", None, "train: repeat the sample to this many training rows.", lower_bound=1)
 _SEED = flags.DEFINE_integer("seed", 0, "commands: the simulator's seed for the inputs.")
 _SECONDS = flags.DEFINE_float("seconds", 6, "commands: the length of the smaller drive.", lower_bound=6)
 _ONLY = flags.DEFINE_list("only", [], f"commands: only the cases that start so, of {', '.join(CASES)}.")
 _FLAGS_OF_KIND: dict[str, tuple[flags.FlagHolder[Any], ...]] = {
-    "step": (_CONFIG, _CALLS, _PYTORCH),
-    "inference": (_CONFIG, _CALLS, _PYTORCH, _BATCH_SIZE),
+    "step": (_CONFIG, _CALLS, _PYTORCH, _REWRITTEN),
+    "inference": (_CONFIG, _CALLS, _PYTORCH, _REWRITTEN, _BATCH_SIZE),
     "train": (_CONFIG, _ROWS),
     "commands": (_SEED, _SECONDS, _ONLY),
 }
@@ -50,7 +51,7 @@ def main() -> None:
 
             config = load_config(_CONFIG.value, cli.config_overrides())
             size = config.train.batch_size if kind == "step" else _BATCH_SIZE.value
-            figures = time_pytorch(config, kind == "step", size, _CALLS.value, _PYTORCH.value)
+            figures = time_pytorch(config, kind == "step", size, _CALLS.value, _PYTORCH.value, _REWRITTEN.value)
         case "step":
             from dpen_jax.benchmarks.networks import time_step
 
@@ -83,6 +84,8 @@ def _check_flags(kind: str) -> None:
             ignored.append(f"config.{field}")
     if ignored:
         raise UserError(f"--{ignored[0]} has no effect on `{kind}`. See --help.")
+    if _REWRITTEN.value and not _PYTORCH.value:
+        raise UserError("--rewritten needs --pytorch. Our own networks always have the rewrites.")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ try:
     import torchvision
     from torch import nn
     from torchvision.models.resnet import BasicBlock
+
+    from dpen_jax.benchmarks.pytorch_stem import RewrittenStem, Stem
 except ImportError as error:
     raise missing_extra("--pytorch", "torch") from error
 
@@ -22,27 +24,27 @@ def _stage(inputs: int, width: int, count: int, stride: int) -> list[nn.Module]:
     return [first, *(BasicBlock(width, width) for _ in range(count - 1))]
 
 
-def _trunk(channels: int, config: ModelConfig) -> list[nn.Module]:
+def _stem(channels: int, config: ModelConfig, rewritten: bool) -> Stem:
+    return RewrittenStem(channels, config.width, config.image_size) if rewritten else Stem(channels, config.width)
+
+
+def _after_stem(config: ModelConfig) -> list[nn.Module]:
     width = config.width
-    layers = [
-        nn.Conv2d(channels, width, 7, 2, 3, bias=False),
-        nn.BatchNorm2d(width),
-        nn.ReLU(True),
-        nn.MaxPool2d(3, 2, 1),
-    ]
+    layers = [nn.BatchNorm2d(width), nn.ReLU(True), nn.MaxPool2d(3, 2, 1)]
     for index, count in enumerate(config.blocks):
         layers += _stage(width << max(index - 1, 0), width << index, count, 2 if index else 1)
     return layers
 
 
 class TorchDPEN(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, rewritten: bool) -> None:
         super().__init__()
         width, hidden = config.width << (len(config.blocks) - 1), config.hidden
         side = -(-config.image_size // (2 << len(config.blocks)))
         pooled = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, 8)]
-        self.calibration = nn.Sequential(*_trunk(6, config), *_stage(width, width, config.blocks[-1], 2), *pooled)
-        self.trunk = nn.Sequential(*_trunk(20, config))
+        extra_stage = _stage(width, width, config.blocks[-1], 2)
+        self.calibration = nn.Sequential(_stem(6, config, rewritten), *_after_stem(config), *extra_stage, *pooled)
+        self.stem, self.trunk = _stem(20, config, rewritten), nn.Sequential(*_after_stem(config))
         first, second = nn.Conv2d(width, width // 2, 1), nn.Conv2d(width // 2, width // 2, 1)
         self.weighting = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.Conv2d(width // 2, 1, 1))
         dense = [nn.Linear(side * side * width, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()]
@@ -52,16 +54,19 @@ class TorchDPEN(nn.Module):
         """The five pictures are stacked: face frame, scene, facial ROI and both eyes."""
         images = pixels / 127.5 - 1
         vector = nn.functional.normalize(self.calibration(images[:, :6]).float())
-        stacked = torch.cat([images[:, 3:], vector[..., None, None].expand(-1, -1, *images.shape[2:])], dim=1)
-        features = self.trunk(stacked.contiguous(memory_format=torch.channels_last))
+        features = self.trunk(self.stem(images[:, 3:], vector))
         return self.head(features * self.weighting(features)).float(), vector
 
 
 class TorchZones(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, rewritten: bool) -> None:
         super().__init__()
         name = "squeezenet1_1" if config.network == "squeezenet" else config.network
         self.network = torchvision.models.get_model(name, num_classes=len(PAPER_ZONES))
+        if rewritten and not name.startswith("resnet"):
+            raise UserError(f"--rewritten changes ResNet's first convolution, which {config.network} does not have.")
+        if rewritten:
+            self.network.conv1 = _stem(3, config, rewritten)
 
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor]:
         return (self.network(pixels / 127.5 - 1).float(),)
@@ -72,23 +77,25 @@ def _gaze_loss(point: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
     return (point - 100).norm(dim=1).mean() + triplets
 
 
-def _counterpart(config: ModelConfig) -> tuple[nn.Module, int]:
+def _counterpart(config: ModelConfig, rewritten: bool) -> tuple[nn.Module, int]:
     """The network, and its input's channels."""
     if config.network == "dpen" and config.use_scene and config.use_calibration:
-        return TorchDPEN(config), 15
+        return TorchDPEN(config, rewritten), 15
     sizes = {"width", "blocks", "hidden"}
     if config.network not in GAZE_NETWORKS and config.model_dump(include=sizes) == ModelConfig().model_dump(
         include=sizes
     ):
-        return TorchZones(config), 3
+        return TorchZones(config, rewritten), 3
     raise UserError("--pytorch times the whole dpen network and the full-size zone networks only.")
 
 
-def time_pytorch(config: Config, training: bool, size: int, calls: int, mode: str) -> dict[str, Any]:
+def time_pytorch(
+    config: Config, training: bool, size: int, calls: int, mode: str, rewritten: bool = False
+) -> dict[str, Any]:
     """It does a little less than ours: no augmentation, no search for triplets and no check for non-finite values."""
     device, side = "cuda" if torch.cuda.is_available() else "cpu", config.model.image_size
     torch.backends.cudnn.benchmark = True
-    network, channels = _counterpart(config.model)
+    network, channels = _counterpart(config.model, rewritten)
     network.train(training).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if device == "cuda" and not training:
         # As ours does. Autocast alone would convert every kernel at every call.
@@ -117,4 +124,5 @@ def time_pytorch(config: Config, training: bool, size: int, calls: int, mode: st
         **time_calls("step_ms" if training else "call_ms", run, calls, size),
         "device": torch.cuda.get_device_name() if device == "cuda" else "cpu",
         "torch": f"{torch.__version__} {mode}",
+        "rewritten": rewritten,
     }

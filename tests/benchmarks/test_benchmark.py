@@ -33,6 +33,18 @@ def test_pytorch_times_a_network_of_the_same_size():
     assert time_pytorch(config, True, 8, 1, "eager")["parameters"] == time_step(config, 1)["parameters"]
 
 
+@pytest.mark.parametrize("side", [16, 15])
+def test_pytorch_computes_the_same_with_our_rewrites(side):
+    torch = pytest.importorskip("torch", reason='needs the "torch" extra')
+    from dpen_jax.benchmarks.pytorch_stem import RewrittenStem, Stem
+
+    torch.manual_seed(0)
+    plain, rewritten = Stem(5, 4), RewrittenStem(5, 4, side)
+    rewritten.weight = plain.weight
+    images, constants = torch.randn(2, 3, side, side), torch.randn(2, 2)
+    torch.testing.assert_close(rewritten(images, constants), plain(images, constants))
+
+
 def test_pytorch_times_the_zone_networks_at_full_size_only():
     pytest.importorskip("torchvision", reason='needs the "torch" extra')
     from dpen_jax.benchmarks.pytorch import time_pytorch
