@@ -11,7 +11,8 @@ from dpen_jax.core.config_files import override
 from dpen_jax.core.zones import PAPER_ZONES
 from dpen_jax.data.batches import Batch
 from dpen_jax.models.compiled import compile_inference
-from dpen_jax.models.hardware import compute_dtype, keep_compiled_programs, reuse_freed_memory
+from dpen_jax.models.hardware import compute_dtype, keep_compiled_programs
+from dpen_jax.models.heap import reuse_freed_memory
 from dpen_jax.models.preprocessing import Preprocessing
 from dpen_jax.training.mesh import by_row, data_mesh
 from dpen_jax.training.starting_weights import starting_weights

@@ -23,7 +23,8 @@ FORMAT_VERSION = 1
 FOLDER_IN_RUN = "bundle"
 _MANIFEST, _WEIGHTS, _BASELINES = "bundle.json", "weights.safetensors", "baselines.safetensors"
 # Each batch shape costs a compilation, so inputs are padded to one of these.
-_BATCH_SIZES = {"cpu": (1, 8), "accelerator": (1, 16, 256)}
+# On a CPU, a larger batch's scratch memory is too large for malloc to reuse, and is faulted in at every call.
+_BATCH_SIZES = {"cpu": (1, 4), "accelerator": (1, 16, 256)}
 
 
 class Provenance(pydantic.BaseModel):

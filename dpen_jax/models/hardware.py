@@ -1,9 +1,6 @@
 """Choices that depend on the hardware, and the cache of compiled programs."""
 
-import ctypes
-import gc
 import os
-import platform
 from typing import Any
 
 import jax
@@ -14,9 +11,6 @@ from dpen_jax.core.files import cache_dir
 
 # Pallas's interface for GPUs changes from release to release.
 OLDEST_JAX_FOR_KERNELS = (0, 11, 2)
-# From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
-_NEVER = -1
 
 
 def compute_dtype(precision: str = "auto") -> Any:
@@ -51,21 +45,6 @@ def keep_compiled_programs(folder: str = "") -> None:
     folder = folder or os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(cache_dir() / "compiled")
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-
-
-def reuse_freed_memory() -> None:
-    """Stops glibc returning each step's large buffers to the system, only to fault them in again for the next.
-
-    Call it before JAX first computes.
-    """
-    # Only the main thread's heap holds blocks of over 64 MiB, so CPU programs must start there.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, _NEVER), (_M_TOP_PAD, 2**28)):
-            ctypes.CDLL(None).mallopt(option, value)
-        # What an earlier run in this process freed must count as free when this one sizes its cache.
-        gc.collect()
-        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
 
 
 def training_options() -> dict[str, Any]:

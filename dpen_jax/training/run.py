@@ -13,7 +13,8 @@ from dpen_jax.core.files import PathLike
 from dpen_jax.core.frames_table import read_frames_table
 from dpen_jax.core.identity import rows_fingerprint
 from dpen_jax.models.bundle import FOLDER_IN_RUN
-from dpen_jax.models.hardware import keep_compiled_programs, reuse_freed_memory
+from dpen_jax.models.hardware import keep_compiled_programs
+from dpen_jax.models.heap import return_freed_memory, reuse_freed_memory
 from dpen_jax.training.checkpoints import Checkpoints
 from dpen_jax.training.experiment import Experiment
 from dpen_jax.training.logs import MetricsLog
@@ -37,6 +38,8 @@ def train(config: Config, workdir: PathLike) -> epath.Path:
     configure_bucket_client()
     keep_compiled_programs(config.train.compilation_cache)
     reuse_freed_memory()
+    # An earlier run's sample cache would otherwise shrink this one's.
+    return_freed_memory()
     folder = epath.Path(workdir)
     with stop_requests() as request, hosts.failing_together():
         table = read_frames_table(config.data.table)
