@@ -42,7 +42,7 @@ def time_training(config_name: str, overrides: Mapping[str, str], rows: int | No
         "bare_samples_per_s": bare["samples_per_s"],
         "share_of_bare_rate": round(rate / bare["samples_per_s"], 3),
         "warm_first_step_s": round(_step_times([*flags, "--config.train.log_every=1"], 1)[1], 1),
-        "minutes_for_150_epochs_of_85573_at_this_rate": round(_PAPER_SAMPLES / rate / 60, 1),
+        "paper_epochs_minutes_extrapolated": round(_PAPER_SAMPLES / rate / 60, 1),
         "device": bare["device"],
     }
 
