@@ -38,8 +38,8 @@ def run_module(
                 if until and until():
                     os.kill(process.pid, signal.SIGKILL)
         except BaseException:
-            # Left running, it would keep the accelerator.
-            process.kill()
+            # Left running, it would keep the accelerator. Killed outright, it would leave its own workers.
+            process.terminate()
             process.wait()
             raise
         _, status, usage = ended
